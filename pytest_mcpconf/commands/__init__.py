@@ -1,0 +1,1 @@
+"""The subcommands of `mcpconf`, each a `main(arguments) -> int`."""
