@@ -1,0 +1,1 @@
+"""Transport descriptors, and the files that name targets."""

@@ -1,0 +1,45 @@
+"""The forms of `--mcp-target`."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import takewhile
+
+from ..errors import UsageError
+from ..target import Target
+from .targets import URL_TYPES, split_command, stdio_target, url_target
+
+FORMS = """A target is one of:
+  stdio:COMMAND                         stdio:"python -m my_server"
+  URL                                   http://127.0.0.1:8000/mcp
+  streamable-http:URL or sse:URL        the same, with no detection of the transport
+  a transport descriptor                '{"type": "stdio", "command": "my-server"}'
+  file:PATH or file:PATH#NAME           a descriptor, an MCP Description, a host config or a server.json"""
+ASSIGNMENT = re.compile(r"[A-Za-z_][A-Za-z0-9_]*=")
+
+
+def resolve(spec: str, inputs: Mapping[str, str]) -> list[Target]:
+    """The targets that a spec names. Messages never repeat the spec, since it may hold a secret."""
+    spec = spec.strip()
+    form, _, rest = spec.partition(":")
+    if form == "file" or spec.startswith(("{", "[")):
+        from . import selection  # jsonschema is slow to import, and the plain forms do without it
+
+        return selection.from_file(rest, inputs) if form == "file" else selection.from_inline(spec)
+    try:
+        if form == "stdio":
+            return [_command(spec, rest)]
+        if form in URL_TYPES:
+            return [url_target(rest, URL_TYPES[form], {})]
+        if form.lower() in ("http", "https"):
+            return [url_target(spec, None, {})]
+        raise UsageError("it has none of the known forms")
+    except UsageError as error:
+        raise UsageError(f"The target is malformed: {error}.\n{FORMS}") from None
+
+
+def _command(spec: str, line: str) -> Target:
+    words = split_command(line)
+    assignments = [word.partition("=") for word in takewhile(ASSIGNMENT.match, words)]
+    target = stdio_target(words[len(assignments) :], {name: value for name, _, value in assignments})
+    return target if assignments else replace(target, name=spec)
