@@ -25,7 +25,7 @@ def resolve(spec: str, inputs: Mapping[str, str]) -> list[Target]:
     if form == "file" or spec.startswith(("{", "[")):
         from . import selection  # jsonschema is slow to import, and the plain forms do without it
 
-        return selection.from_file(rest, inputs) if form == "file" else selection.from_inline(spec)
+        return selection.from_file(rest, inputs) if form == "file" else selection.from_inline(spec, inputs)
     try:
         if form == "stdio":
             return [_command(spec, rest)]

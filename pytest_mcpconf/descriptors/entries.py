@@ -1,0 +1,38 @@
+"""One server that a file names, as far as it could be read."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ..errors import UsageError
+from ..target import Target
+from .diagnostics import Diagnostic, Location, Severity, diagnostic, errors
+
+ENTRY_RULE = "mcpconf.entry"
+UNSET = "unset-variable"
+
+
+@dataclass
+class Entry:
+    name: str
+    path: Location
+    diagnostics: list[Diagnostic] = field(default_factory=list)
+    enabled: bool = True
+    target: Target | None = None
+
+    def note(self, at: Location, message: str, kind: str = "unusable", severity: Severity = "error") -> None:
+        self.diagnostics.append(diagnostic(ENTRY_RULE, [*self.path, *at], message, kind, severity))
+
+    def unset(self, at: Location, message: str) -> str:
+        """A value is missing here and now. That stops a run, though the file is valid."""
+        self.note(at, message, UNSET, "warning")
+        return ""
+
+    @property
+    def obstacles(self) -> list[Diagnostic]:
+        return errors(self.diagnostics) + [found for found in self.diagnostics if found["detail"]["kind"] == UNSET]
+
+    def build(self, make_target: Callable[[], Target]) -> None:
+        try:
+            self.target = None if self.obstacles else make_target()
+        except UsageError as error:
+            self.note([], str(error))
