@@ -1,0 +1,1 @@
+"""Run and fuzz a descriptor validator under test."""

@@ -1,0 +1,95 @@
+"""Search for the smallest input on which a validator breaks a property. Knows nothing of pytest."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from random import Random
+from typing import NamedTuple
+
+from hypothesis import HealthCheck, Phase, Verbosity, find, settings
+from hypothesis import strategies as st
+from hypothesis.errors import NoSuchExample
+
+from ..descriptors.flaws import FLAWS, Malformed
+from ..strategies import json_values, malformed_descriptors, valid_descriptors
+from .outcomes import Outcome
+from .properties import ACCEPTS_VALID, NEVER_CRASHES, PROPERTIES
+from .validator import Validator
+
+# Shrinking is bounded by its cost in runs, not by the clock, so that a seed always gives the same finding.
+SHRINKING_BUDGET = 1500
+COST_OF_A_PROCESS = 15
+COST_OF_A_HANG = 300
+
+
+class Finding(NamedTuple):
+    input: str  # JSON, as the validator got it
+    problem: str
+    outcome: Outcome
+
+
+class Search(NamedTuple):
+    tried: int  # distinct inputs
+    finding: Finding | None
+
+
+def fuzz(validator: Validator, name: str, seed: int, examples: int) -> Search:
+    """Try the corner cases of one of PROPERTIES, which are as small as can be already, and then generated ones."""
+    corners, problem_with = PROPERTIES[name]
+    tried: dict[str, Finding | None] = {}
+
+    def finding_on(case: Malformed) -> Finding | None:
+        text, outcome = validator.text(case.descriptor), validator.judge(case.descriptor)
+        problem = problem_with(case, outcome, validator.wrap)
+        tried[text] = Finding(text, problem, outcome) if problem else None
+        return tried[text]
+
+    def first_finding(cases: list[Malformed]) -> Finding | None:
+        judged = zip(cases, validator.judge_all([case.descriptor for case in cases]), strict=True)
+        return next(filter(None, (finding_on(case) for case, _ in judged)), None)
+
+    if finding := first_finding(corners):
+        return Search(len(tried), finding)
+    if validator.parallel > 1:
+        # Hypothesis runs one example at a time. So draw them all, run them side by side, and go back only to shrink.
+        drawn: list[Malformed] = []
+        _smallest(name, seed, examples, drawn.append)
+        if not first_finding(drawn):
+            return Search(len(tried), None)
+    budget, shrinking = SHRINKING_BUDGET, False
+
+    def fails(case: Malformed) -> bool:
+        nonlocal budget, shrinking
+        text = validator.text(case.descriptor)
+        if text not in tried and budget > 0:
+            finding = finding_on(case)
+            hung = finding and finding.outcome.verdict == "hung"
+            budget -= shrinking * (COST_OF_A_HANG if hung else COST_OF_A_PROCESS if validator.is_command else 1)
+        shrinking = shrinking or bool(tried.get(text))
+        return bool(tried.get(text))
+
+    smallest = _smallest(name, seed, examples, fails)
+    findings = [tried[validator.text(smallest.descriptor)]] if smallest else tried.values()
+    return Search(len(tried), next(filter(None, findings), None))
+
+
+def _smallest(name: str, seed: int, examples: int, fails: Callable[[Malformed], bool | None]) -> Malformed | None:
+    chosen = settings(
+        max_examples=examples,
+        database=None,
+        deadline=None,
+        derandomize=False,
+        phases=[Phase.generate, Phase.shrink],
+        suppress_health_check=list(HealthCheck),
+        verbosity=Verbosity.quiet,
+    )
+    with suppress(NoSuchExample):
+        return find(_cases(name), lambda case: bool(fails(case)), settings=chosen, random=Random(f"{seed} {name}"))
+    return None
+
+
+def _cases(name: str) -> st.SearchStrategy[Malformed]:
+    if name in (ACCEPTS_VALID, NEVER_CRASHES):
+        values = valid_descriptors() if name == ACCEPTS_VALID else json_values() | valid_descriptors()
+        unflawed = values.map(lambda value: Malformed(value, ()))
+        return unflawed if name == ACCEPTS_VALID else unflawed | malformed_descriptors()
+    return malformed_descriptors(name) if name in FLAWS else malformed_descriptors()

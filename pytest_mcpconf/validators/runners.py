@@ -1,0 +1,175 @@
+"""Give one input to a validator and see what it does."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any, Protocol
+
+import psutil
+
+from ..descriptors.targets import split_command
+from ..errors import UsageError
+from .outcomes import Outcome, Unrunnable, Verdict, diagnostics_in
+
+FORMS = "--mcp-validator takes cmd:COMMAND, py:MODULE:FUNCTION or schema:FILE"
+LONGEST_OUTPUT = 1_000_000
+LOADING_SECONDS = 60
+# Python, Node and Java, Go, Rust.
+TRACEBACK = re.compile(
+    r"^Traceback \(most recent call last\)|^\s+at .*:\d+\)?\s*$|^goroutine \d+ \[|^thread .* panicked at", re.MULTILINE
+)
+NOT_STARTED = re.compile(r"No module named|Cannot find module|No such file|ImportError|SyntaxError|[Uu]sage:")
+
+
+class Runner(Protocol):
+    parallel: int  # how many inputs it takes at a time
+
+    def run(self, text: str) -> Outcome: ...
+
+    def close(self) -> None: ...
+
+
+def runner_for(spec: str, timeout: float, file_name: str) -> Runner:
+    form, _, rest = spec.partition(":")
+    if form == "cmd" and (argv := split_command(rest)):
+        return Command(argv, timeout, file_name)
+    if (form == "py" and re.fullmatch(r"[\w.]+:[\w.]+", rest)) or (form == "schema" and rest):
+        return Worker(form, rest, timeout)
+    raise UsageError(FORMS)
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    """End the process and all that it started."""
+    if sys.platform == "win32":
+        with suppress(psutil.Error):
+            for child in psutil.Process(process.pid).children(recursive=True):
+                child.kill()
+    else:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+    process.kill()
+    process.wait()
+
+
+def _ending(status: int) -> str:
+    return f"killed by signal {-status}" if status < 0 else f"exit status {status}"
+
+
+def _hung(timeout: float) -> Outcome:
+    return Outcome("hung", f"no verdict within {timeout:g} s")
+
+
+class Command:
+    """A program, started once for each input."""
+
+    def __init__(self, argv: list[str], timeout: float, file_name: str) -> None:
+        self.parallel = min(os.cpu_count() or 1, 8)
+        self._argv = [shutil.which(argv[0]) or argv[0], *argv[1:]]  # finds the .cmd shims of npm on Windows
+        self._timeout, self._file_name = timeout, file_name
+        self._closed = False
+
+    def run(self, text: str) -> Outcome:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            given, out, err = (Path(folder, name) for name in (self._file_name, "out", "err"))
+            given.write_text(text + "\n")
+            with given.open("rb") as stdin, out.open("w+b") as stdout, err.open("w+b") as stderr:
+                argv = [word.replace("{}", str(given)) for word in self._argv]
+                ended = self._wait(argv, stdin if argv == self._argv else subprocess.DEVNULL, stdout, stderr)
+                # Without the folder's random name, a finding reads the same on every run.
+                printed, complained = (_read(file).replace(folder + os.sep, "") for file in (stdout, stderr))
+        return ended if isinstance(ended, Outcome) else _judge(ended, printed, complained)
+
+    def _wait(self, argv: list[str], stdin: IO[bytes] | int, stdout: IO[bytes], stderr: IO[bytes]) -> int | Outcome:
+        try:
+            process = subprocess.Popen(argv, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True)
+        except (OSError, ValueError) as error:
+            raise Unrunnable(f"it cannot be started: {error}") from None
+        deadline = time.monotonic() + self._timeout
+        try:
+            while time.monotonic() < deadline and not self._closed:
+                with suppress(subprocess.TimeoutExpired):
+                    return process.wait(0.01)
+                if sum(os.fstat(file.fileno()).st_size for file in (stdout, stderr)) > LONGEST_OUTPUT:
+                    return Outcome("hung", f"no verdict after {LONGEST_OUTPUT // 10**6} MB of output")
+            return _hung(self._timeout)
+        finally:
+            _kill(process)
+
+    def close(self) -> None:
+        self._closed = True
+
+
+def _read(file: IO[bytes]) -> str:
+    file.seek(0)
+    return file.read(LONGEST_OUTPUT).decode(errors="replace")
+
+
+def _judge(status: int, printed: str, complained: str) -> Outcome:
+    output, how, report = printed + complained, _ending(status), None
+    verdict: Verdict = "rejected" if status else "accepted"
+    if status < 0 or 128 < status < 160 or status > 255:  # a signal: seen directly, through a shell, or on Windows
+        verdict = "crashed"
+    elif TRACEBACK.search(printed) or TRACEBACK.search(complained):
+        verdict, how = "crashed", f"a traceback, {how}"
+    with suppress(ValueError, RecursionError):
+        report = json.loads(printed)
+    return Outcome(verdict, how, output, diagnostics_in(report), 1 < status < 128 or bool(NOT_STARTED.search(output)))
+
+
+class Worker:
+    """A function or a schema, in one process that is started anew after a crash."""
+
+    parallel = 1
+
+    def __init__(self, form: str, name: str, timeout: float) -> None:
+        self._argv = [sys.executable, "-m", f"{__package__}.worker", form, name, *sys.path]
+        self._timeout = timeout
+        self._process: subprocess.Popen[Any] | None = None
+
+    def run(self, text: str) -> Outcome:
+        if self._process is None:
+            self._process = subprocess.Popen(
+                self._argv,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+            loaded = self._exchange(self._process, "", LOADING_SECONDS)
+            if loaded.verdict != "accepted":
+                self.close()
+                raise Unrunnable(f"it cannot be loaded: {loaded.how}")
+        return self._exchange(self._process, text + "\n", self._timeout)
+
+    def _exchange(self, process: subprocess.Popen[bytes], line: str, timeout: float) -> Outcome:
+        assert process.stdin
+        assert process.stdout
+        deadline = time.monotonic() + timeout
+        watchdog = threading.Timer(timeout, _kill, [process])
+        watchdog.start()
+        try:
+            with suppress(OSError):
+                process.stdin.write(line.encode())
+                process.stdin.flush()
+            reply = process.stdout.readline()
+        finally:
+            watchdog.cancel()
+        if reply.endswith(b"\n"):
+            return Outcome(*json.loads(reply))
+        self.close()
+        return _hung(timeout) if time.monotonic() >= deadline else Outcome("crashed", _ending(process.returncode))
+
+    def close(self) -> None:
+        if process := self._process:
+            self._process = None
+            with suppress(OSError), process:
+                _kill(process)

@@ -1,0 +1,93 @@
+"""The process in which a `py:` or `schema:` validator runs, so that a hang or an abort cannot take pytest with it.
+
+It first says whether the validator loaded, then answers each line of JSON with one line: an Outcome.
+"""
+
+import json
+import os
+import pkgutil
+import re
+import reprlib
+import sys
+import traceback
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from ..descriptors.flaws import PLAINEST
+from ..descriptors.parsing import parse, read_text
+from .outcomes import Outcome, diagnostics_in
+
+Function = Callable[[Any], object]
+# jsonschema, marshmallow, msgspec and voluptuous have errors of their own that are no ValueError.
+LIBRARY_ERROR = re.compile(r".*ValidationError|Invalid")
+
+
+def load_function(name: str) -> Function:
+    function = pkgutil.resolve_name(name)
+    if not callable(function):
+        raise TypeError(f"{name} is not a function")
+    return function  # type: ignore[no-any-return]
+
+
+def load_schema(path: str) -> Function:
+    """Judges the schema, not Python: `format: uri` is asserted, and `$` does not match before a final newline."""
+    from jsonschema import Draft202012Validator, validators
+    from referencing import Registry
+
+    from ..descriptors.wording import FORMATS
+
+    schema = parse(read_text(path), path).value
+    dialect = validators.validator_for(schema, Draft202012Validator)
+    dialect.check_schema(schema)
+    schema = json.loads(json.dumps(schema), object_hook=_with_exact_anchors)
+    validator = dialect(schema, format_checker=FORMATS, registry=Registry())  # an empty registry fetches no `$ref`
+    for descriptor in PLAINEST.values():
+        validator.is_valid(descriptor)  # a `$ref` that leads nowhere shows only in use
+    return validator.validate
+
+
+def _with_exact_anchors(schema: dict[str, Any]) -> dict[str, Any]:
+    def exact(pattern: str) -> str:
+        return re.sub(r"\\.|\[(?:\\.|[^\]\\])*\]|\$", lambda part: r"\Z" if part[0] == "$" else part[0], pattern)
+
+    if isinstance(schema.get("pattern"), str):
+        schema["pattern"] = exact(schema["pattern"])
+    if isinstance(schema.get("patternProperties"), dict):
+        schema["patternProperties"] = {exact(key): value for key, value in schema["patternProperties"].items()}
+    return schema
+
+
+def call(function: Function, value: object) -> Outcome:
+    try:
+        returned = function(value)
+    except BaseException as error:
+        how = f"raised {type(error).__name__}"
+        if isinstance(error, ValueError) or any(LIBRARY_ERROR.fullmatch(base.__name__) for base in type(error).__mro__):
+            return Outcome("rejected", how, str(getattr(error, "message", error)))
+        frames = error.__traceback__ and error.__traceback__.tb_next
+        return Outcome("crashed", how, "".join(traceback.format_exception(type(error), error, frames)))
+    valid = returned.get("valid") if isinstance(returned, Mapping) else returned
+    how = f"returned {reprlib.repr(returned)}"
+    return Outcome("rejected" if valid is False else "accepted", how, diagnostics=diagnostics_in(returned))
+
+
+def main(form: str, name: str, *search_path: str) -> None:
+    # The validator's own reading and printing must not touch our two pipes.
+    with open(os.dup(0), "rb") as requests, open(os.dup(1), "w", buffering=1) as replies:
+        null = os.open(os.devnull, os.O_RDWR)
+        os.dup2(null, 0)
+        os.dup2(null, 1)
+        sys.path += search_path
+        try:
+            function = load_function(name) if form == "py" else load_schema(name)
+        except BaseException as error:
+            reason = f"{type(error).__name__}: {getattr(error, 'message', error)}"
+            print(json.dumps(Outcome("crashed", reason.removeprefix("Unreadable: "))), file=replies)
+            return
+        print(json.dumps(Outcome("accepted", "loaded")), file=replies)
+        for line in requests:
+            print(json.dumps(call(function, json.loads(line)), default=str), file=replies)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
