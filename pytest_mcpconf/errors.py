@@ -3,3 +3,22 @@
 
 class UsageError(Exception):
     """The user's options or files are wrong. The message is shown as it is, with exit status 4."""
+
+
+class Unreachable(Exception):
+    """The target cannot be talked to, so nothing more can be said about it."""
+
+    def __init__(self, why: str, log: bytes | bytearray = b"") -> None:
+        super().__init__(why)
+        self.log = bytes(log)  # the server's stderr
+
+
+class OverLimit(Unreachable):
+    """The target went past one of the limits in `limits.py`."""
+
+
+class Unauthorized(Unreachable):
+    """The target wants credentials that the harness was not given."""
+
+    def __init__(self, why: str) -> None:
+        super().__init__(f"{why}; give it a valid token with --mcp-header='Authorization: Bearer ${{TOKEN}}'")

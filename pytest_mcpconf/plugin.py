@@ -1,1 +1,29 @@
-"""The pytest entry point."""
+"""The pytest entry point. It adds the options, and loads the rest only when one of them is used."""
+
+from dataclasses import fields
+from typing import Any
+
+import pytest
+
+from .settings import Settings, option_name
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("mcpconf", "Model Context Protocol conformance")
+    group.addoption("--mcpconf", action="store_true", help="Run what mcpconf.toml or [tool.mcpconf] names.")
+    for setting in fields(Settings):
+        kind = setting.metadata["kind"]
+        details: dict[str, Any] = {"action": "store_true"}
+        if kind is not bool:
+            details = {"action": "append"} if kind is tuple else {"type": kind}
+            details["metavar"] = setting.metadata["metavar"]
+        group.addoption(option_name(setting.name), default=None, help=setting.metadata["help"], **details)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    given = {setting.name: config.getoption(option_name(setting.name)) for setting in fields(Settings)}
+    options = {key: value for key, value in given.items() if value is not None}
+    if (options or config.getoption("--mcpconf")) and not config.getoption("--help"):
+        from .run.setup import set_up
+
+        set_up(config, options)

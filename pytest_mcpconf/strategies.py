@@ -3,6 +3,7 @@
 Everything generated is inert: commands name no program, and hosts end in .invalid or are reserved for documentation.
 """
 
+from itertools import combinations, permutations
 from string import ascii_letters, ascii_lowercase, ascii_uppercase, digits
 from typing import Any
 
@@ -36,7 +37,8 @@ _origins = [
 ]
 _paths = st.text(ascii_letters + digits + "/-._~:@+,=?", max_size=12)
 _urls = st.tuples(st.sampled_from(_origins), _paths).map("/".join)
-_security = st.lists(st.dictionaries(_names, st.lists(_text, max_size=2, unique=True), max_size=2), max_size=2)
+_scopes = st.sampled_from([(), ("read",), ("notes:read", "notes:write"), ("", "é")]).map(list)
+_security = st.lists(st.dictionaries(_names, _scopes, max_size=2), max_size=2)
 
 
 def json_values() -> st.SearchStrategy[Any]:
@@ -49,21 +51,22 @@ def json_values() -> st.SearchStrategy[Any]:
     )
 
 
-def _valid(kind: str) -> st.SearchStrategy[dict[str, Any]]:
+_revision_lists = {
     # With 2024-11-05, `streamable-http` is valid alone but fits in no valid description.
-    revisions = REVISIONS[1:] if kind == "streamable-http" else REVISIONS
+    kind: [each for size in (1, 2, 3) for each in permutations(REVISIONS[kind == "streamable-http" :], size)]
+    for kind in TYPES
+}
+
+
+def _valid(kind: str) -> st.SearchStrategy[dict[str, Any]]:
+    """One draw chooses all the optional members, since the number of draws sets the speed of fuzzing."""
     required: dict[str, st.SearchStrategy[Any]] = {"type": st.just(kind)}
-    optional: dict[str, st.SearchStrategy[Any]] = {
-        "protocolVersions": st.lists(st.sampled_from(revisions), min_size=1, max_size=3, unique=True),
-        "security": _security,
-        "x-vendor": _values,
-    }
-    if kind in STDIO:
-        required["command"] = _text.map(COMMAND.__add__)
-        optional |= {"args": _args, "env": _env}
-    else:
-        required["url"] = _urls
-    return st.fixed_dictionaries(required, optional=optional)
+    required |= {"command": _text.map(COMMAND.__add__)} if kind in STDIO else {"url": _urls}
+    optional: dict[str, st.SearchStrategy[Any]] = {"args": _args, "env": _env} if kind in STDIO else {}
+    optional |= {"protocolVersions": st.sampled_from(_revision_lists[kind]).map(list)}
+    optional |= {"security": _security, "x-vendor": _values}
+    choices = [chosen for size in (0, 1, 2, len(optional)) for chosen in combinations(optional.items(), size)]
+    return st.one_of(*(st.fixed_dictionaries(required | dict(chosen)) for chosen in choices))
 
 
 _VALID = {kind: _valid(kind) for kind in TYPES}

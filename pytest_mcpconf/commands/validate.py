@@ -3,9 +3,10 @@
 import json
 import sys
 
-from ..descriptors.diagnostics import Validation, diagnostic, errors, inert, render, verdict
+from ..descriptors.diagnostics import Validation, diagnostic, errors, render, verdict
 from ..descriptors.files import load
 from ..descriptors.parsing import Unreadable
+from ..masking import inert
 
 USAGE = """usage: mcpconf validate FILE... [--json]
 

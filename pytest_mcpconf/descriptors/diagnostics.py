@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, TypedDict
 
+from ..masking import inert
+
 Location = Sequence[str | int]
 Severity = Literal["error", "warning"]
 LONGEST_QUOTE = 80
@@ -34,11 +36,6 @@ def errors(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
 def verdict(diagnostics: Iterable[Diagnostic]) -> Validation:
     found = list(diagnostics)
     return Validation(valid=not errors(found), diagnostics=found)
-
-
-def inert(text: str) -> str:
-    """The text with its control characters escaped, so that it cannot steer a terminal."""
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def quote(text: str) -> str:

@@ -81,7 +81,7 @@ def _read_server(entry: Entry, server: dict[str, Any], dialect: Dialect, values:
     type_key, url_key = spelled("type", server), spelled("url", server)
     written = server.get(type_key) if isinstance(server.get(type_key), str) else None
     kind = meant_type(written) if written else None
-    if written and not kind:
+    if written is not None and not kind:
         entry.note([type_key], f"the transport {quote(written)} is not supported; write `stdio`, `http` or `sse`")
     elif url_key in server and (clash := [key for key in dialect.not_beside_url if key in server]):
         entry.note([clash[0]], f"`{clash[0]}` cannot stand beside `{url_key}`")

@@ -7,8 +7,9 @@ from functools import partial
 from typing import Any
 
 from ..errors import UsageError
+from ..masking import inert
 from ..target import Target
-from .diagnostics import Diagnostic, errors, inert, quote, render
+from .diagnostics import Diagnostic, errors, quote, render
 from .entries import Entry
 from .files import Source, examine, load
 from .parsing import Unreadable, parse

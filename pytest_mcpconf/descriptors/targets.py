@@ -10,10 +10,10 @@ from urllib.parse import unquote, unquote_plus, unquote_to_bytes, urlsplit
 
 from ..errors import UsageError
 from ..target import Target, Transport
+from ..wire import HTTP_TOKEN
 
 URL_TYPES: dict[str, Transport] = {"streamable-http": "http", "sse": "sse"}
 PROBED_HEADERS = ("accept", "content-type")  # the checks set these themselves
-HEADER_NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 HEADER_VALUE = re.compile(r"[\t -~]*")
 UNPASSABLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # the other surrogates stand for bytes
 
@@ -79,7 +79,7 @@ def url_target(url: str, transport: Transport | None, headers: Mapping[str, str]
 
 def _sendable(headers: Mapping[str, str]) -> dict[str, str]:
     for name, value in headers.items():
-        if not HEADER_NAME.fullmatch(name):
+        if not HTTP_TOKEN.fullmatch(name):
             raise UsageError("a header's name holds a character that HTTP does not allow, such as a space or a colon")
         if not HEADER_VALUE.fullmatch(value.strip()):
             raise UsageError(f"the value of the header `{name}` holds a line break or a character outside ASCII")

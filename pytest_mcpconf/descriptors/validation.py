@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ..jsonvalues import as_list, dig
 from ..revisions import LEGACY
 from . import schema
 from .diagnostics import Diagnostic, Location, Severity, Validation, diagnostic, quote, verdict
@@ -28,8 +29,7 @@ def validate_description(description: Any) -> Validation:
 
 
 def transports_of(description: Any) -> list[Any]:
-    transports = description.get("transports") if isinstance(description, dict) else None
-    return transports if isinstance(transports, list) else []
+    return as_list(dig(description, "transports"))
 
 
 def _document_defects(description: dict[str, Any]) -> Iterator[Diagnostic]:

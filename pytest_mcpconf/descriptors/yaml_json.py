@@ -8,7 +8,8 @@ from typing import Any
 
 import yaml
 
-from .diagnostics import inert, quote
+from ..masking import inert
+from .diagnostics import quote
 from .parsing import DEEPEST, TOO_DEEP, Unreadable
 
 JSON_SCALAR = re.compile(r"true|false|null|-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
@@ -32,7 +33,8 @@ def parse_yaml(text: str) -> Any:
     try:
         documents = [_node(next(events), events, 1) for event in events if isinstance(event, yaml.DocumentStartEvent)]
     except yaml.MarkedYAMLError as error:
-        raise _refusal(error.problem_mark, f"it is not YAML: {inert(error.problem or '')}") from None
+        hint = "; indent with spaces, not tabs" if re.search(r"(?m)^ *\t", text) else ""
+        raise _refusal(error.problem_mark, f"it is not YAML: {inert(error.problem or '')}{hint}") from None
     except yaml.YAMLError:
         raise Unreadable("it is not YAML: it holds a control character") from None
     if len(documents) != 1:

@@ -32,7 +32,7 @@ class Search(NamedTuple):
     finding: Finding | None
 
 
-def fuzz(validator: Validator, name: str, seed: int, examples: int) -> Search:
+def fuzz(validator: Validator, name: str, seed: object, examples: int) -> Search:
     """Try the corner cases of one of PROPERTIES, which are as small as can be already, and then generated ones."""
     corners, problem_with = PROPERTIES[name]
     tried: dict[str, Finding | None] = {}
@@ -49,7 +49,7 @@ def fuzz(validator: Validator, name: str, seed: int, examples: int) -> Search:
 
     if finding := first_finding(corners):
         return Search(len(tried), finding)
-    if validator.parallel > 1:
+    if validator.is_command:
         # Hypothesis runs one example at a time. So draw them all, run them side by side, and go back only to shrink.
         drawn: list[Malformed] = []
         _smallest(name, seed, examples, drawn.append)
@@ -72,7 +72,7 @@ def fuzz(validator: Validator, name: str, seed: int, examples: int) -> Search:
     return Search(len(tried), next(filter(None, findings), None))
 
 
-def _smallest(name: str, seed: int, examples: int, fails: Callable[[Malformed], bool | None]) -> Malformed | None:
+def _smallest(name: str, seed: object, examples: int, fails: Callable[[Malformed], bool | None]) -> Malformed | None:
     chosen = settings(
         max_examples=examples,
         database=None,

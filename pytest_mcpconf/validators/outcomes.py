@@ -6,10 +6,6 @@ from typing import Any, Literal, NamedTuple
 Verdict = Literal["accepted", "rejected", "crashed", "hung"]
 
 
-class Unrunnable(Exception):
-    """The validator cannot be run at all, so nothing can be said of its verdicts."""
-
-
 class Outcome(NamedTuple):
     verdict: Verdict
     how: str  # such as "exit status 1" or "returned False"

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from ..descriptors.diagnostics import pointer
 from ..descriptors.flaws import FLAWS, VALID_CORNERS, Malformed, corners
+from ..jsonvalues import dig
 from .outcomes import Outcome
 
 ACCEPTS_VALID, NEVER_CRASHES, LOCATES_DEFECTS = "accepts-valid", "never-crashes", "locates-defects"
@@ -37,7 +38,7 @@ def _mislocated(case: Malformed, outcome: Outcome, wrap: bool) -> str | None:
         return None  # the flaw's own property reports that
     prefix: list[str | int] = ["transports", 0] if wrap else []
     wanted = [(defect.kind, [*prefix, *defect.path]) for defect in case.defects]
-    reported = [_kind_and_path(each) for each in outcome.diagnostics or [] if _member(each, "severity") != "warning"]
+    reported = [_kind_and_path(each) for each in outcome.diagnostics or [] if dig(each, "severity") != "warning"]
     for kind, path in wanted:
         if (kind, path) not in reported:
             return f"no diagnostic reports {kind} at {pointer(path)}"
@@ -50,12 +51,8 @@ def _mislocated(case: Malformed, outcome: Outcome, wrap: bool) -> str | None:
     return None
 
 
-def _member(value: object, name: str) -> Any:
-    return value.get(name) if isinstance(value, dict) else None
-
-
 def _kind_and_path(found: object) -> tuple[Any, Any]:
-    return _member(_member(found, "detail"), "kind"), _member(found, "path")
+    return dig(found, "detail", "kind"), dig(found, "path")
 
 
 _VALID = [Malformed(descriptor, ()) for descriptor in VALID_CORNERS]

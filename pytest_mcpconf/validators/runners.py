@@ -17,8 +17,8 @@ from typing import IO, Any, Protocol
 import psutil
 
 from ..descriptors.targets import split_command
-from ..errors import UsageError
-from .outcomes import Outcome, Unrunnable, Verdict, diagnostics_in
+from ..errors import Unreachable, UsageError
+from .outcomes import Outcome, Verdict, diagnostics_in
 
 FORMS = "--mcp-validator takes cmd:COMMAND, py:MODULE:FUNCTION or schema:FILE"
 LONGEST_OUTPUT = 1_000_000
@@ -31,8 +31,6 @@ NOT_STARTED = re.compile(r"No module named|Cannot find module|No such file|Impor
 
 
 class Runner(Protocol):
-    parallel: int  # how many inputs it takes at a time
-
     def run(self, text: str) -> Outcome: ...
 
     def close(self) -> None: ...
@@ -72,7 +70,6 @@ class Command:
     """A program, started once for each input."""
 
     def __init__(self, argv: list[str], timeout: float, file_name: str) -> None:
-        self.parallel = min(os.cpu_count() or 1, 8)
         self._argv = [shutil.which(argv[0]) or argv[0], *argv[1:]]  # finds the .cmd shims of npm on Windows
         self._timeout, self._file_name = timeout, file_name
         self._closed = False
@@ -86,13 +83,15 @@ class Command:
                 ended = self._wait(argv, stdin if argv == self._argv else subprocess.DEVNULL, stdout, stderr)
                 # Without the folder's random name, a finding reads the same on every run.
                 printed, complained = (_read(file).replace(folder + os.sep, "") for file in (stdout, stderr))
-        return ended if isinstance(ended, Outcome) else _judge(ended, printed, complained)
+        if isinstance(ended, Outcome):
+            return ended._replace(output=printed + complained)
+        return _judge(ended, printed, complained)
 
     def _wait(self, argv: list[str], stdin: IO[bytes] | int, stdout: IO[bytes], stderr: IO[bytes]) -> int | Outcome:
         try:
             process = subprocess.Popen(argv, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True)
         except (OSError, ValueError) as error:
-            raise Unrunnable(f"it cannot be started: {error}") from None
+            raise Unreachable(f"the validator cannot be started: {error}") from None
         deadline = time.monotonic() + self._timeout
         try:
             while time.monotonic() < deadline and not self._closed:
@@ -128,8 +127,6 @@ def _judge(status: int, printed: str, complained: str) -> Outcome:
 class Worker:
     """A function or a schema, in one process that is started anew after a crash."""
 
-    parallel = 1
-
     def __init__(self, form: str, name: str, timeout: float) -> None:
         self._argv = [sys.executable, "-m", f"{__package__}.worker", form, name, *sys.path]
         self._timeout = timeout
@@ -147,7 +144,7 @@ class Worker:
             loaded = self._exchange(self._process, "", LOADING_SECONDS)
             if loaded.verdict != "accepted":
                 self.close()
-                raise Unrunnable(f"it cannot be loaded: {loaded.how}")
+                raise Unreachable(f"the validator cannot be loaded: {loaded.how}")
         return self._exchange(self._process, text + "\n", self._timeout)
 
     def _exchange(self, process: subprocess.Popen[bytes], line: str, timeout: float) -> Outcome:

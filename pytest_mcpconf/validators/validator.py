@@ -1,6 +1,7 @@
 """A validator under test."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,8 +9,10 @@ from typing import Any, Self
 
 from ..descriptors.flaws import PLAINEST, URL
 from ..descriptors.schema import SCHEME_NAME
+from ..errors import Unreachable
+from ..jsonvalues import as_list, dig, objects_in
 from ..revisions import LEGACY, REVISIONS
-from .outcomes import Outcome, Unrunnable
+from .outcomes import Outcome
 from .runners import runner_for
 
 OPEN_ID = {"type": "openIdConnect", "openIdConnectUrl": URL}  # a kind of scheme that takes any scopes
@@ -21,9 +24,9 @@ class Validator:
     def __init__(self, spec: str, *, wrap: bool = False, timeout: float = 10) -> None:
         self.wrap = wrap
         self._runner = runner_for(spec, timeout, "descriptor.mcpdesc.json" if wrap else "descriptor.json")
-        self.parallel = self._runner.parallel
+        self._closed = False
         self.is_command = spec.startswith("cmd:")
-        self._threads = ThreadPoolExecutor(self.parallel)
+        self._threads = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
         self._outcomes: dict[str, Outcome] = {}
 
     @property
@@ -35,25 +38,31 @@ class Validator:
         return json.dumps(wrapped(descriptor) if self.wrap else descriptor)
 
     def judge(self, descriptor: object) -> Outcome:
-        text = self.text(descriptor)
+        return next(self.judge_all([descriptor]))
+
+    def judge_all(self, descriptors: Sequence[object]) -> Iterator[Outcome]:
+        """Outcomes in order; a command runs on every core. Dropping the iterator cancels the runs not yet begun."""
+        return (self._threads.map if self.is_command else map)(self._outcome, map(self.text, descriptors))
+
+    def _outcome(self, text: str) -> Outcome:
+        if self._closed:
+            raise Unreachable("the run was interrupted")
         if text not in self._outcomes:
             self._outcomes[text] = self._runner.run(text)
         return self._outcomes[text]
 
-    def judge_all(self, descriptors: Sequence[object]) -> Iterator[Outcome]:
-        """Outcomes in order, on every core. Dropping the iterator cancels the runs that have not begun."""
-        return self._threads.map(self.judge, descriptors) if self.parallel > 1 else map(self.judge, descriptors)
-
     def accepts_anything(self) -> bool:
-        """The control for every rejection. Raises Unrunnable if the validator never gets as far as judging."""
+        """The control for every rejection. Raises Unreachable if the validator never gets as far as judging."""
         outcomes = list(self.judge_all(list(PLAINEST.values())))
         if any(outcome.verdict == "accepted" for outcome in outcomes):
             return True
         if all(outcome.may_not_have_started for outcome in outcomes):
-            raise Unrunnable(f"it fails on the plainest descriptors with {outcomes[0].how}\n{outcomes[0].output}")
+            why = f"the validator cannot be run: it fails on the plainest descriptors with {outcomes[0].how}"
+            raise Unreachable(why, outcomes[0].output.encode())
         return False
 
     def close(self) -> None:
+        self._closed = True
         self._runner.close()
         self._threads.shutdown(cancel_futures=True)
 
@@ -66,17 +75,13 @@ class Validator:
 
 def wrapped(descriptor: Any) -> dict[str, Any]:
     """A description that is valid exactly when its one transport is."""
-
-    def listed(member: str) -> list[Any]:
-        items = descriptor.get(member) if isinstance(descriptor, dict) else None
-        return items if isinstance(items, list) else []
-
-    names = [name for each in listed("security") if isinstance(each, dict) for name in each]
+    names = [name for requirement in objects_in(dig(descriptor, "security")) for name in requirement]
+    scope = as_list(dig(descriptor, "protocolVersions"))
     schemes = {name: OPEN_ID for name in names if not re.search(SCHEME_NAME["not"]["pattern"], name)}
     return {
         "mcpdesc": "0.9.0",
         "info": {"name": "mcpconf", "version": "1"},
-        "protocolVersions": [each for each in REVISIONS if each in listed("protocolVersions")] or [LEGACY[-1]],
+        "protocolVersions": [each for each in REVISIONS if each in scope] or [LEGACY[-1]],
         "transports": [descriptor],
         **({"securitySchemes": schemes} if schemes else {}),
     }

@@ -1,0 +1,122 @@
+"""The `check` decorator and the one catalogue that it fills."""
+
+import inspect
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cache
+from importlib import import_module
+from typing import Any, TypeVar
+
+from .results import Level
+from .revisions import MODERN, REVISIONS
+from .settings import Settings
+from .target import Target
+
+MUST: Level = "MUST"
+SHOULD: Level = "SHOULD"
+ADVICE: Level = "ADVICE"
+STDIO, HTTP, SSE = ("stdio",), ("http",), ("sse",)
+F = TypeVar("F", bound=Callable[..., Any])
+
+_PAGES_BEFORE_MODERN = {
+    "basic/transports/": "basic/transports",
+    "basic/authorization": "basic/authorization",
+    "basic/patterns/cancellation": "basic/utilities/cancellation",
+    "basic/patterns/progress": "basic/utilities/progress",
+}
+
+
+class Stage(IntEnum):
+    """The order of a run: what may change or kill the server comes after what only asks."""
+
+    ASK = 0
+    CALL = 1
+    PROVOKE = 2
+    FUZZ = 3
+    JUDGE = 4  # passive checks, once the server is gone
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    id: str
+    level: Level
+    function: Callable[..., Any]
+    rule: str = ""
+    fix: str = ""
+    spec: str = ""  # a page and anchor of the newest revision that it binds, or a URL
+    since: str = REVISIONS[0]
+    until: str = MODERN
+    on: tuple[str, ...] = (*STDIO, *HTTP, *SSE)
+    needs: str = ""  # a capability of the server, such as "resources.subscribe"
+    role: str = "server"
+    stage: Stage = Stage.ASK
+    advice_before: str = ""  # in revisions before this one, no keyword backs the rule
+    when: Callable[[Target, Settings], object] | None = None  # without it, the check is not even collected
+
+    @property
+    def passive(self) -> bool:
+        return self.stage == Stage.JUDGE
+
+    @property
+    def revisions(self) -> list[str]:
+        return [revision for revision in REVISIONS if self.since <= revision <= self.until]
+
+    def binds(self, revision: str, transport: str) -> bool:
+        return self.since <= revision <= self.until and transport in self.on
+
+    def level_in(self, revision: str) -> Level:
+        return ADVICE if revision < self.advice_before else self.level
+
+    def link(self, revision: str = MODERN) -> str:
+        if not self.spec or "://" in self.spec:
+            return self.spec
+        revision, page = min(max(revision, self.since, self.advice_before), self.until), self.spec
+        if revision != MODERN and self.until == MODERN:
+            page = next((old for new, old in _PAGES_BEFORE_MODERN.items() if page.startswith(new)), page)
+        return f"https://modelcontextprotocol.io/specification/{revision}/{page}"
+
+
+_checks: dict[str, Check] = {}
+_tour: list[Check] = []
+
+
+def check(id: str, level: Level, **details: Any) -> Callable[[F], F]:
+    """Enter a check; its docstring is the rule. An async one is active. A plain one judges the transcript."""
+
+    def enter(function: F) -> F:
+        if not inspect.iscoroutinefunction(function):
+            details["stage"] = Stage.JUDGE
+        _checks[id] = Check(id, level, function, " ".join((function.__doc__ or "").split()), **details)
+        return function
+
+    return enter
+
+
+def tour(**details: Any) -> Callable[[F], F]:
+    """Enter a step that has no verdict of its own, and only draws traffic for the passive checks."""
+
+    def enter(function: F) -> F:
+        _tour.append(Check(f"tour.{function.__name__}", ADVICE, function, **details))
+        return function
+
+    return enter
+
+
+@cache
+def catalogue() -> dict[str, Check]:
+    """Every check, in the order in which a run takes them."""
+    suites = import_module(f"{__package__}.suites")
+    for module in pkgutil.walk_packages(suites.__path__, f"{suites.__name__}."):
+        import_module(module.name)
+    return {check.id: check for check in sorted(_checks.values(), key=run_order)}
+
+
+def tour_steps() -> list[Check]:
+    catalogue()
+    return _tour
+
+
+def run_order(check: Check) -> tuple[int, str, int]:
+    return check.stage, check.function.__module__, check.function.__code__.co_firstlineno

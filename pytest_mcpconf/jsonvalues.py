@@ -1,0 +1,58 @@
+"""Reading JSON whose shape cannot be trusted."""
+
+import json
+from typing import Any, NoReturn
+
+Json = dict[str, Any]
+
+
+def dig(value: Any, *path: str) -> Any:
+    """The value at a path of members, or None."""
+    for member in path:
+        value = value.get(member) if isinstance(value, dict) else None
+    return value
+
+
+def as_object(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def objects_in(value: Any) -> list[Json]:
+    return [item for item in as_list(value) if isinstance(item, dict)]
+
+
+def is_number(value: Any) -> bool:
+    return type(value) in (int, float)
+
+
+def is_integer(value: Any) -> bool:
+    return type(value) is int or (type(value) is float and value.is_integer())
+
+
+def same(one: Any, other: Any) -> bool:
+    """Equality of scalars in which `true` is not 1."""
+    return bool(one == other) and isinstance(one, bool) == isinstance(other, bool)
+
+
+def encode(value: Any) -> bytes:
+    # A lone surrogate has no UTF-8 form; backslashreplace writes it as the JSON escape that it came from.
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="backslashreplace")
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not JSON")
+
+
+_STRICT = json.JSONDecoder(parse_constant=_refuse)
+
+
+def decode(raw: bytes) -> Any:
+    """Strict JSON, or None. Bad UTF-8 is let through, because one check owns that fault."""
+    try:
+        return _STRICT.decode(raw.decode(errors="replace"))
+    except ValueError:
+        return None

@@ -1,0 +1,15 @@
+"""Bounds on what a server can make the harness hold or do. `docs/limits.md` states them for users."""
+
+MESSAGE_BYTES = 16 * 2**20
+TRANSCRIPT_BYTES = 150 * 2**20  # estimated memory for all that one target says; a repeated result counts once
+EVIDENCE_BYTES = 64 * 2**10  # kept verbatim of each message
+LOG_BYTES = 2**20  # kept of a server's stderr
+PAGES = 1000
+INPUT_ROUNDS = 10
+SERVER_REQUESTS = 1000  # answered in one session
+TIMEOUTS = 6  # in one revision, after which the rest is given up
+PROGRESS_TIMEOUTS = 6  # how many deadlines a call may take while it reports progress
+SCHEMA_SECONDS = 5  # for validating one value against a schema of the server's
+REDIRECTS = 3
+RATE_LIMIT_RETRIES = 3
+EXIT_SECONDS = 6  # for a process to exit after its stdin is closed

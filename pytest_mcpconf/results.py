@@ -1,0 +1,48 @@
+"""The plain data that crosses pytest-xdist, and that every report is a function of."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Level = Literal["MUST", "SHOULD", "ADVICE"]
+Status = Literal["pass", "fail", "not-applicable", "untested", "error"]
+LEVELS: tuple[Level, ...] = ("MUST", "SHOULD", "ADVICE")
+
+
+@dataclass
+class Survey:
+    """What probing found out about a subject, before any check ran."""
+
+    transport: str = ""
+    name: str = ""  # as the subject reports it
+    version: str = ""
+    spoken: list[str] = field(default_factory=list)  # of the revisions that were tried
+    revisions: list[str] = field(default_factory=list)  # those to judge
+    unspoken: list[str] = field(default_factory=list)  # asked for by name, in vain
+    error: str = ""  # why it cannot be tested
+    log: list[str] = field(default_factory=list)  # the tail of stderr behind the error
+    locked: bool = False  # it refused our credentials, or their absence
+    facts: dict[str, Any] = field(default_factory=dict)  # JSON, for the subject's own use
+
+
+@dataclass
+class Result:
+    """One requirement of one revision on one target. All its text is masked and inert."""
+
+    target: str
+    revision: str
+    id: str
+    level: Level
+    status: Status
+    message: str = ""
+    rule: str = ""
+    spec: str = ""
+    fix: str = ""
+    expected: str = ""
+    received: str = ""
+    exchange: list[str] = field(default_factory=list)
+    repeat: list[str] = field(default_factory=list)  # shell commands
+    supply: str = ""  # what would let an untested requirement be tested
+
+    @property
+    def topic(self) -> str:
+        return self.id.partition(".")[0]

@@ -1,0 +1,1 @@
+"""The pytest side of a run. Nothing here is imported unless an `--mcp…` option is given."""

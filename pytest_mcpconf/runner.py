@@ -1,0 +1,132 @@
+"""Runs the checks of one revision so that one cause gives one failure."""
+
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from . import limits
+from .catalogue import Check
+from .errors import Unauthorized, Unreachable
+from .server import Server
+from .transports.records import Exchange
+from .verdicts import Breach, Untested, Verdict
+
+Ending = Exception | str | None
+
+
+async def run_checks(server: Server, steps: Sequence[Check], report: Callable[[Check, Ending], None]) -> Ending:
+    """Report every step, and return what stopped the run if something did."""
+    todo = [step for step in steps if not step.passive]
+    halt: Exception | None = None
+    finished = False
+    try:
+        if not server.survey.locked:
+            await _begin(server)
+        while todo:
+            await _run_active(server, todo, report)
+        finished = True
+    except Unreachable as error:
+        halt = error
+    finally:
+        await server.leave(gently=finished)
+    halt = halt or next((transcript.fatal for transcript in server.transcripts if transcript.fatal), None)
+    for check in todo:
+        report(check, halt)
+    for check in steps:
+        if check.passive:
+            ending = judge(server, check)
+            report(check, halt if halt and not isinstance(ending, Breach) else ending)
+    return halt
+
+
+def judge(server: Server, check: Check) -> Ending:
+    try:
+        if check.needs:
+            server.require(check.needs)
+        return check.function(server)  # type: ignore[no-any-return]
+    except Exception as error:
+        return explained(error)
+
+
+def explained(error: Exception) -> Exception:
+    """What a check's exception means: a verdict, a limit, or a bug of ours."""
+    if isinstance(error, Verdict | Unreachable):
+        return error
+    if isinstance(error, RecursionError):
+        return Untested("the server sent JSON nested too deeply for the harness to judge")
+    return Unreachable(f"a bug in the harness: {error!r}", "".join(traceback.format_exception(error)).encode())
+
+
+async def _begin(server: Server) -> None:
+    await server.host.start_server()
+    try:
+        try:
+            await server.begin()
+        except Breach:  # an earlier revision's checks may have brought it down
+            for exchange in server.exchanges:
+                exchange.excused = True
+            await server.recover()
+            await server.begin()
+    except Verdict as verdict:
+        raise Unreachable(f"no session could be opened: {verdict}", server.log()) from None
+
+
+async def _run_active(server: Server, todo: list[Check], report: Callable[[Check, Ending], None]) -> None:
+    """Take one check off the list. It is reported even if the server cannot be revived after it."""
+    check = todo[0]
+    remembered = set(server.memory)
+    ending, sent, down = await _attempt(server, check)
+    if down and server.host.owns_server and not any(e.lost.startswith("no answer") for e in sent):
+        # It died, but perhaps of an earlier probe. Blame this check only if a fresh server dies too.
+        await server.recover()
+        server.memory = {key: value for key, value in server.memory.items() if key in remembered}
+        ending, sent, down = await _attempt(server, check)
+    report(todo.pop(0), ending)
+    if server.timeouts_so_far >= limits.TIMEOUTS:
+        raise Unreachable(f"the harness gave up after {limits.TIMEOUTS} requests went unanswered", server.log())
+    if down and not server.host.owns_server and server.timeouts_so_far and any(not e.ended for e in sent[-1:]):
+        raise Unreachable("the server stopped answering during the run")
+    if down:
+        await server.recover()
+
+
+async def _attempt(server: Server, check: Check) -> tuple[Ending, list[Exchange], bool]:
+    """How the check ended, what it sent, and whether it left the server down."""
+    before = {transcript: len(transcript.exchanges) for transcript in server.transcripts}
+    server.asking = check.id
+    ending: Ending
+    try:
+        if check.needs:
+            server.require(check.needs)
+        ending = await check.function(server)
+    except Unauthorized as error:
+        ending = error
+    except Unreachable:
+        raise
+    except Exception as error:
+        ending = explained(error)
+
+    def sent() -> list[Exchange]:
+        return [e for transcript in server.transcripts for e in transcript.exchanges[before.get(transcript, 0) :]]
+
+    provoked = any(not e.valid or (e.abandoned and e.verb != "GET" and not e.lost) for e in sent())
+    troubled = any(e.lost or (e.status or 0) >= 500 or (e.valid and e.status == 404 and not e.error) for e in sent())
+    if server.survey.locked or not (provoked or troubled) or await _all_alive(server, troubled):
+        return ending, sent(), False
+    for exchange in sent():
+        exchange.excused |= provoked or exchange.lost.startswith("cannot connect")
+    if not isinstance(ending, Exception):
+        why = server.transcript.ended or "the server stopped answering"
+        ending = Breach("the server to carry on", why, *sent()[-3:])
+    if isinstance(ending, Breach):
+        ending.log = server.log()
+    return ending, sent(), True
+
+
+async def _all_alive(server: Server, others_too: bool) -> bool:
+    for session in server.sessions[1:] if others_too else ():
+        if session.is_open and (session.transcript.ended or not await server.is_alive(session)):
+            await session.close(gently=False)
+    with suppress(Verdict):
+        return await server.is_alive(server)
+    return False

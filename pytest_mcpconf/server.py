@@ -1,0 +1,207 @@
+"""What a check is handed: the main session with a server in one revision, and all that the checks share."""
+
+from collections.abc import Awaitable, Callable, Coroutine
+from contextlib import suppress
+from functools import cached_property, wraps
+from typing import Any, TypeVar, TypeVarTuple
+
+import anyio
+
+from . import wire
+from .errors import Unreachable
+from .host import Host
+from .jsonvalues import Json, as_object, dig
+from .results import Survey
+from .session import Session
+from .transports.connection import Connection
+from .transports.records import Exchange, Message
+from .transports.transcript import Transcript
+from .verdicts import Breach, NoAnswer, NotApplicable, Untested, Verdict, outcome
+
+T = TypeVar("T")
+Ts = TypeVarTuple("Ts")
+_JUDGED_REFUSALS = (
+    wire.HEADER_MISMATCH,
+    wire.MISSING_CAPABILITY,
+    wire.UNSUPPORTED_VERSION,
+    wire.METHOD_NOT_FOUND,
+    wire.INVALID_PARAMS,
+)
+
+
+class Server(Session):
+    def __init__(self, host: Host, revision: str) -> None:
+        super().__init__(host, revision)
+        self.survey = Survey()
+        self.sessions: list[Session] = [self]
+        self.memory: dict[object, Any] = {}
+        self.asking = ""  # the id of the check that is running
+        self.capabilities: Json | None = None  # None if the server would not tell
+        self.plain_method = "server/discover" if self.modern else "ping"
+
+    @property
+    def dual_era(self) -> bool:
+        return self.modern and len(self.survey.spoken) > 1
+
+    @property
+    def timeouts_so_far(self) -> int:
+        return sum(session.timeouts for session in self.sessions)
+
+    def declares(self, capability: str) -> bool:
+        return dig(self.capabilities, *capability.split(".")) not in (None, False)
+
+    def require(self, capability: str) -> None:
+        if self.capabilities is None:
+            raise Untested("the server did not tell its capabilities")
+        if not self.declares(capability):
+            raise NotApplicable(f"the server does not declare {capability}")
+
+    def another(self, client_capabilities: Json | None = None) -> Session:
+        """One more session, which opens on first use. On stdio that costs a launch."""
+        session = Session(self.host, self.revision, client_capabilities)
+        session.input_schemas = self.input_schemas
+        self.sessions.append(session)
+        return session
+
+    async def begin(self) -> None:
+        """Open the main session, and find a harmless request that the server serves."""
+        if not self.is_open:
+            await self.open()
+        declared = self.greeting.result.get("capabilities")
+        self.capabilities = as_object(declared) if isinstance(declared, dict) else None
+        if self.modern and self.greeting.served:
+            return
+        lists = [method for method in wire.LISTS if self.capabilities is None or self.declares(method.split("/")[0])]
+        answered = []
+        for method in [self.plain_method, *lists[:2]]:
+            try:
+                if (await self.request(method)).served:
+                    self.plain_method = method
+                    return
+                answered.append(method)
+            except NoAnswer as silence:
+                if not silence.timed_out:
+                    await self.recover()
+                elif method != self.plain_method:
+                    break
+        if not answered:
+            raise Unreachable("the server answers nothing after the handshake", self.log())
+        self.plain_method = answered[0]
+
+    def plain(self, meta: Json | None = None, id: Any = None) -> Json:
+        """A harmless request that the server is known to serve."""
+        return self.message(self.plain_method, meta=meta, id=id)
+
+    async def proven(self, meta: Json | None = None) -> Json:
+        """`plain`, for probes that need a control: refusing its faulty twin then proves something."""
+        latest = self.transcript.exchanges[-1] if self.is_open else None
+        if not (latest and latest.valid and latest.method == self.plain_method and latest.served):
+            control = await self.send(self.plain())
+            if not control.served:
+                raise Untested(f"even a correct {self.plain_method} got {outcome(control)}")
+        return self.plain(meta)
+
+    async def fence(self, session: Session | None = None) -> Exchange:
+        """Prove silence without waiting. Two round trips, as a server may work on the first beside what came before."""
+        session = session or self
+        await session.request(self.plain_method)
+        return await session.request(self.plain_method)
+
+    async def is_alive(self, session: Session) -> bool:
+        probe = await session.start(session.message(self.plain_method))
+        probe.excused = True
+        await session.wait(probe)
+        return probe.served or (probe.answered and not (probe.refused and self.greeting.served))
+
+    async def recover(self) -> None:
+        """Give up on every session, start the server anew if it is ours, and open the main session again."""
+        log = self.log()
+        for session in self.sessions:
+            await self.host.disconnect(*session.connections[-1:], gently=False)
+        if self.host.started:
+            await self.host.stop_server()
+            await self.host.start_server()
+        try:
+            await self.open()
+            if self.greeting.status and not self.greeting.answered:
+                raise Breach("an answer", outcome(self.greeting))
+        except Breach as breach:
+            for exchange in self.transcript.exchanges:
+                exchange.excused = True
+            raise Unreachable(f"the server went away during the run ({breach.received})", log) from None
+
+    async def leave(self, gently: bool) -> None:
+        async def close(session: Session) -> None:
+            with suppress(Unreachable, Verdict):
+                if gently and session.is_open and not session.transcript.ended:
+                    await _tidy(session)
+            with suppress(Unreachable), anyio.CancelScope(shield=not gently):
+                await session.close(gently)
+
+        async with anyio.create_task_group() as closing:
+            for session in self.sessions:
+                closing.start_soon(close, session)
+
+    def log(self) -> bytes:
+        return self.host.log(self.connections[-1] if self.connections else None)[0]
+
+    @property
+    def all_connections(self) -> list[Connection]:
+        return [connection for session in self.sessions for connection in session.connections]
+
+    @property
+    def transcripts(self) -> list[Transcript]:
+        return [connection.transcript for connection in self.all_connections]
+
+    @property
+    def exchanges(self) -> list[Exchange]:
+        return [exchange for transcript in self.transcripts for exchange in transcript.exchanges]
+
+    @cached_property
+    def messages(self) -> list[Message]:
+        """For passive checks: all that the server said, less refusals at the level of HTTP."""
+        return [m for transcript in self.transcripts for m in transcript.messages if not self._is_http_refusal(m)]
+
+    def _is_http_refusal(self, message: Message) -> bool:
+        carrier = message.carrier
+        if not carrier or not carrier.refused:
+            return False
+        if not self.modern or not carrier.requests or carrier.status not in (400, 404, 500):
+            return True
+        return not carrier.valid and message.code not in _JUDGED_REFUSALS
+
+
+async def _tidy(session: Session) -> None:
+    """End our subscriptions as a client would, and let answered streams finish."""
+    exchanges = list(session.transcript.exchanges)
+    for exchange in exchanges:
+        if exchange.method == "subscriptions/listen" and not (exchange.answered or exchange.abandoned):
+            await session.cancel(exchange)
+    answered = [e for e in exchanges if e.answered and e.is_stream and session.transport == "http"]
+    await session.until(lambda: all(e.ended for e in answered), min(session.settings.timeout, 2))
+
+
+def shared(
+    *owners: str,
+) -> Callable[[Callable[[Server, *Ts], Awaitable[T]]], Callable[[Server, *Ts], Coroutine[None, None, T]]]:
+    """Run a probe once for all the checks that ask. If it breaks, its owners fail and the others are untested."""
+
+    def decorate(probe: Callable[[Server, *Ts], Awaitable[T]]) -> Callable[[Server, *Ts], Coroutine[None, None, T]]:
+        @wraps(probe)
+        async def once(server: Server, *arguments: *Ts) -> T:
+            key = probe, arguments
+            if key not in server.memory:
+                try:
+                    server.memory[key] = await probe(server, *arguments)
+                except Verdict as verdict:
+                    server.memory[key] = verdict
+            found = server.memory[key]
+            if isinstance(found, Breach) and server.asking not in owners:
+                raise Untested(f"a request that it builds on failed ({found})")
+            if isinstance(found, Verdict):
+                raise found
+            return found  # type: ignore[no-any-return]
+
+        return once
+
+    return decorate

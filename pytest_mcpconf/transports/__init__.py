@@ -1,0 +1,1 @@
+"""Transports move bytes and record all of them. They judge nothing."""

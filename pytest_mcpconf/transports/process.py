@@ -1,0 +1,164 @@
+"""A child process with all its descendants: started, drained, and ended whatever it does."""
+
+import os
+import shutil
+import subprocess
+import sys
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Self
+
+import anyio
+import anyio.abc
+import psutil
+
+from .. import limits
+from ..errors import Unreachable
+
+_MARKER = "MCPCONF_LAUNCH"  # inherited by descendants, so that we know even those that left the tree
+_SIGNAL_GRACE = 2.0
+STREAM_ERRORS = (anyio.BrokenResourceError, anyio.ClosedResourceError, OSError)
+
+
+@dataclass
+class Ending:
+    """How a process went after its stdin was closed."""
+
+    waited: float
+    needed: str = ""  # the signal that it took
+    orphans: list[str] = field(default_factory=list)
+
+
+async def poll(condition: Callable[[], object], seconds: float) -> bool:
+    """For what gives no event to wait on. Even `wait()` gives none while a grandchild holds a pipe."""
+    pause = 0.002
+    with anyio.move_on_after(seconds):
+        while not condition():
+            await anyio.sleep(pause)
+            pause = min(pause * 1.3, 0.02)
+    return bool(condition())
+
+
+class Process:
+    def __init__(self, child: anyio.abc.Process, marker: str) -> None:
+        self.child = child
+        self.log = bytearray()  # the tail of stderr
+        self.logged = 0  # bytes, including those no longer kept
+        self._marker = marker
+        self._family: set[psutil.Process] = set()
+        self._draining = 0
+
+    @classmethod
+    async def start(
+        cls, argv: Sequence[str], env: Mapping[str, str | None], cwd: str | None, tasks: anyio.abc.TaskGroup
+    ) -> Self:
+        marker = uuid.uuid4().hex
+        merged = {name: value for name, value in {**os.environ, **env, _MARKER: marker}.items() if value is not None}
+        program = argv[0] if os.path.dirname(argv[0]) else shutil.which(argv[0], path=merged.get("PATH")) or argv[0]
+        try:
+            with anyio.CancelScope(shield=True):
+                child = await anyio.open_process(
+                    [program, *argv[1:]], stderr=subprocess.PIPE, env=merged, cwd=cwd, start_new_session=True
+                )
+        except (OSError, ValueError) as error:
+            missing = isinstance(error, FileNotFoundError) and error.filename != cwd
+            raise Unreachable(f"cannot start {argv[0]}: {'command not found' if missing else error}") from None
+        process = cls(child, marker)
+        process.drain(child.stderr, process.add_to_log, tasks)
+        return process
+
+    def drain(
+        self, stream: anyio.abc.ByteReceiveStream | None, take: Callable[[bytes], None], tasks: anyio.abc.TaskGroup
+    ) -> None:
+        """Pass on every chunk of the stream, then an empty one."""
+
+        async def read() -> None:
+            assert stream
+            try:
+                with suppress(*STREAM_ERRORS):
+                    async for chunk in stream:
+                        take(chunk)
+                        await anyio.sleep(0)  # a flood must not starve the deadlines
+                take(b"")
+            finally:
+                self._draining -= 1
+
+        self._draining += 1
+        tasks.start_soon(read)
+
+    def add_to_log(self, chunk: bytes) -> None:
+        self.logged += len(chunk)
+        self.log += chunk
+        del self.log[: -limits.LOG_BYTES]
+
+    @property
+    def exited(self) -> bool:
+        return self.child.returncode is not None
+
+    async def obituary(self) -> str:
+        """How it ended, if it has."""
+        await poll(lambda: self.exited and not self._draining, 0.3)
+        status = self.child.returncode
+        if status is None:
+            return ""
+        return f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+
+    def family(self) -> list[psutil.Process]:
+        """Every living process that this launch gave rise to."""
+        since = psutil.Process().create_time()
+        living = []
+        with suppress(psutil.Error):
+            if not self.exited:
+                root = psutil.Process(self.child.pid)
+                self._family |= {root, *root.children(recursive=True)}
+        for process in psutil.process_iter():
+            with suppress(psutil.Error, OSError):
+                if process.create_time() >= since and self._is_ours(process) and _is_alive(process):
+                    living.append(process)
+        return living
+
+    def _is_ours(self, process: psutil.Process) -> bool:
+        if process in self._family or (sys.platform != "win32" and os.getsid(process.pid) == self.child.pid):
+            return True
+        return process.environ().get(_MARKER) == self._marker
+
+    async def stop(self, grace: float) -> Ending:
+        """Close stdin and wait, then escalate. When cancelled, it skips the waiting but not the ending."""
+        ending = Ending(grace)
+        try:
+            self.family()
+            assert self.child.stdin
+            with anyio.move_on_after(0.5), suppress(*STREAM_ERRORS):
+                await self.child.stdin.aclose()
+            if await poll(lambda: self.exited, grace) and (left := self.family()):
+                await poll(lambda: not any(map(_is_alive, left)), min(grace, _SIGNAL_GRACE))
+                with suppress(psutil.Error):
+                    ending.orphans = [f"{process.name()} (pid {process.pid})" for process in self.family()]
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self._end_family(ending)
+        return ending
+
+    async def _end_family(self, ending: Ending) -> None:
+        # SIGKILL comes twice, for what was forked during the first round.
+        for name in ("SIGTERM", "SIGKILL", "SIGKILL"):
+            if not (family := self.family()):
+                break
+            if not self.exited:
+                ending.needed = name if sys.platform != "win32" else "ending the process tree"
+            for process in family:
+                with suppress(psutil.Error):
+                    process.terminate() if name == "SIGTERM" else process.kill()
+            await poll(lambda: self.exited and not any(map(_is_alive, family)), _SIGNAL_GRACE)
+        await poll(lambda: not self._draining, _SIGNAL_GRACE)
+        with anyio.move_on_after(_SIGNAL_GRACE), suppress(*STREAM_ERRORS):
+            await self.child.aclose()
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False

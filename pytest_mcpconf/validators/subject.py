@@ -1,0 +1,60 @@
+"""A descriptor validator as the subject of a run."""
+
+import shlex
+from collections.abc import Callable, Sequence
+
+import anyio.abc
+
+from ..catalogue import catalogue
+from ..errors import Unreachable
+from ..evidence import conclude, log_tail
+from ..masking import Masker, inert
+from ..results import Result, Survey
+from ..runner import Ending, explained
+from ..settings import Settings
+from ..subject import Case
+from .trial import Trial, in_thread
+from .validator import Validator
+
+EXAMPLES = 100
+EXAMPLES_FOR_A_COMMAND = 10  # each costs a launch
+
+
+class ValidatorSubject:
+    def __init__(self, spec: str, settings: Settings, seed: object) -> None:
+        self.name, self.group, self.masker = inert(spec), spec, Masker()
+        self._spec, self._settings, self._seed = spec, settings, seed
+        self._validator = self._unstarted()
+        self.options = [f"--mcp-validator={shlex.quote(self.name)}", f"--hypothesis-seed={shlex.quote(str(seed))}"]
+        self.options += ["--mcp-validator-wrap"] * settings.validator_wrap
+        self.options += [f"--mcp-fuzz={settings.fuzz}"] * bool(settings.fuzz)
+        self.options += [f"--mcp-timeout={settings.timeout:g}"] * (settings.timeout != Settings.timeout)
+
+    def _unstarted(self) -> Validator:
+        return Validator(self._spec, wrap=self._settings.validator_wrap, timeout=self._settings.timeout)
+
+    async def survey(self, tasks: anyio.abc.TaskGroup) -> Survey:
+        try:
+            return Survey(facts={"accepts_anything": await in_thread(self._validator.accepts_anything)})
+        except Unreachable as error:
+            return Survey(error=self.masker.show(str(error)), log=log_tail(error.log, self.masker))
+
+    def cases(self, survey: Survey) -> list[Case]:
+        return [Case(check, "") for check in catalogue().values() if check.role == "validator" and not survey.error]
+
+    async def run(
+        self, survey: Survey, cases: Sequence[Case], report: Callable[[Result], None], tasks: anyio.abc.TaskGroup
+    ) -> None:
+        examples = self._settings.fuzz or (EXAMPLES_FOR_A_COMMAND if self._validator.is_command else EXAMPLES)
+        trial = Trial(self._validator, self._seed, examples, survey.facts["accepts_anything"])
+        for case in cases:
+            ending: Ending
+            try:
+                ending = await case.check.function(trial)
+            except Exception as error:
+                ending = explained(error)
+            report(conclude(self.name, "", case.check, ending, self.masker))
+
+    async def release(self) -> None:
+        validator, self._validator = self._validator, self._unstarted()
+        validator.close()

@@ -1,0 +1,46 @@
+"""What a `descriptor.*` check is handed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import anyio.to_thread
+
+from ..descriptors.flaws import corners
+from ..verdicts import Breach, NotApplicable, Untested
+from .validator import Validator
+
+T = TypeVar("T")
+
+
+async def in_thread(function: Callable[[], T]) -> T:
+    """Cancelling abandons the thread. Closing the validator then ends it."""
+    return await anyio.to_thread.run_sync(function, abandon_on_cancel=True)
+
+
+@dataclass(frozen=True)
+class Trial:
+    validator: Validator
+    seed: object
+    examples: int
+    accepts_anything: bool
+
+    def require_control(self) -> None:
+        if not self.accepts_anything:
+            raise Untested("it accepts not even the plainest descriptors, so a rejection proves nothing")
+
+    async def require_diagnostics(self) -> None:
+        malformed = [case.descriptor for case in corners("several-defects") + corners("member-missing")]
+        outcomes = await in_thread(lambda: list(self.validator.judge_all(malformed)))
+        if all(outcome.diagnostics is None for outcome in outcomes):
+            raise NotApplicable("it reports no diagnostics in the format of MCP Description")
+
+    async def search(self, name: str, expected: str) -> str:
+        from .fuzzing import fuzz  # Hypothesis is slow to import, and the catalogue does without it
+
+        tried, finding = await in_thread(lambda: fuzz(self.validator, name, self.seed, self.examples))
+        if finding:
+            breach = Breach(expected, f"{finding.problem} ({finding.outcome.how}): {finding.input}")
+            breach.log = finding.outcome.output.encode(errors="backslashreplace")
+            raise breach
+        return f"held on {tried} inputs"
