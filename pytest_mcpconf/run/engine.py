@@ -54,7 +54,8 @@ class Engine:
 
     def call(self, function: Callable[..., Coroutine[Any, Any, T]], *arguments: object) -> T:
         """Run something on the engine's loop, and wait for it."""
-        return self._portal.start_task_soon(self._cancellable, function, *arguments).result()
+        future: Future[T] = self._portal.start_task_soon(self._cancellable, function, *arguments)
+        return future.result()
 
     def result(self, subject: Subject, case: Case, selected: Callable[[], Sequence[Case]]) -> Result:
         """The first case asked for starts all the selected ones of its subject, since they share sessions."""

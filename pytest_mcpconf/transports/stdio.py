@@ -48,7 +48,8 @@ class StdioConnection(Connection):
             self.transcript.end("the harness closed the connection")
 
     async def _write(self, exchange: Exchange) -> None:
-        assert self.process and self.process.child.stdin
+        assert self.process
+        assert self.process.child.stdin
         async with self._writing:
             with suppress(*STREAM_ERRORS, RuntimeError):  # the reader reports the exit that is behind it
                 async for piece in pieces(exchange.body + b"\n", exchange.cuts):
