@@ -97,8 +97,8 @@ def _entry(path: Path, written: str, value: Any) -> tuple[str, Any]:
         value = (value,)
     elif kind is tuple and isinstance(value, list) and all(isinstance(item, str) for item in value):
         value = tuple(value)
-    elif kind is float and type(value) is int:
-        value = float(value)
+    elif (kind is float or key == "seed") and type(value) is int:
+        value = kind(value)
     if type(value) is not kind:
         raise UsageError(f"{path}: `{written}` must be {_KINDS.get(kind, 'a string')}")
     return key, str(path.parent / value) if FIELDS[key].get("path") and value else value

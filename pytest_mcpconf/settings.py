@@ -35,6 +35,7 @@ class Settings:
     baseline: str = _one(str, "", "FILE", "Known failures, which do not fail the run.", path=True)
     update_baseline: bool = _flag("Write this run's failures to the baseline.")
     fuzz: int = _one(int, 0, "N", "Also fuzz the target, N examples a property.")
+    seed: str = _one(str, "", "SEED", "The seed for fuzzing, unless --hypothesis-seed gives one. Default: random.")
     validator: tuple[str, ...] = _many("SPEC", "Fuzz a descriptor validator: cmd:COMMAND, py:MODULE:FUNC, schema:FILE.")
     validator_wrap: bool = _flag("Wrap each descriptor in a whole description for the validator.")
     client: tuple[str, ...] = _many("COMMAND", "Test this client.")

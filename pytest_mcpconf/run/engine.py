@@ -25,6 +25,7 @@ _SURVEYS_AT_ONCE = 3
 class Engine:
     def __init__(self, config: pytest.Config, settings: Settings, subjects: list[Subject]) -> None:
         self.config, self.settings, self.subjects = config, settings, subjects
+        self.seed = settings.seed  # empty unless something is fuzzed
         self.surveys: dict[str, Survey] = {}  # by the subject's name
         handed_down = getattr(config, "workerinput", None)
         self.is_worker = handed_down is not None

@@ -14,9 +14,11 @@ from ..results import LEVELS
 from ..server_subject import server_subjects
 from ..settings import Settings
 from ..subject import Subject
+from ..validators.subject import ValidatorSubject
 from .collection import Collection
 from .engine import Engine
 from .outcome import Outcome
+from .seed import seeded
 from .terminal import Terminal
 from .workers import Workers
 
@@ -24,6 +26,7 @@ from .workers import Workers
 def set_up(config: pytest.Config, options: Mapping[str, Any]) -> None:
     try:
         settings, folder = configuration.load(options, dict.fromkeys([config.invocation_params.dir, config.rootpath]))
+        settings = seeded(settings, config)
         gate = Gate(settings)
         engine = Engine(config, settings, _subjects(settings, folder))
         outcome = Outcome(engine, gate)
@@ -41,4 +44,5 @@ def set_up(config: pytest.Config, options: Mapping[str, Any]) -> None:
 
 
 def _subjects(settings: Settings, folder: Path | None) -> list[Subject]:
-    return [*server_subjects(settings, folder)]
+    validators = [ValidatorSubject(spec, settings) for spec in dict.fromkeys(settings.validator)]
+    return [*server_subjects(settings, folder), *validators]

@@ -44,6 +44,8 @@ class Terminal:
             found.append(f"speaks {', '.join(survey.spoken)}" if survey.spoken else "")
             summary = "not reached" if survey.error else ", ".join(filter(None, found))
             lines.append(f"mcpconf: {subject.name}" + (f": {summary}" if summary else ""))
+        if self._engine.seed:
+            lines.append(f"mcpconf: fuzzing with --hypothesis-seed={self._engine.seed}")
         return lines
 
     @pytest.hookimpl(tryfirst=True)

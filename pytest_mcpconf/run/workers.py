@@ -8,6 +8,7 @@ import pytest
 
 from .collection import ROOT, labels
 from .engine import Engine
+from .seed import HANDED_DOWN
 
 
 class Workers:
@@ -16,6 +17,7 @@ class Workers:
 
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput["mcpconf"] = {name: asdict(survey) for name, survey in self._engine.surveys.items()}
+        node.workerinput[HANDED_DOWN] = self._engine.seed
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_xdist_make_scheduler(self, config: pytest.Config, log: Any) -> Any:

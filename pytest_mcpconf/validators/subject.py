@@ -21,11 +21,11 @@ EXAMPLES_FOR_A_COMMAND = 10  # each costs a launch
 
 
 class ValidatorSubject:
-    def __init__(self, spec: str, settings: Settings, seed: object) -> None:
+    def __init__(self, spec: str, settings: Settings) -> None:
         self.name, self.group, self.masker = inert(spec), spec, Masker()
-        self._spec, self._settings, self._seed = spec, settings, seed
+        self._spec, self._settings = spec, settings
         self._validator = self._unstarted()
-        self.options = [f"--mcp-validator={shlex.quote(self.name)}", f"--hypothesis-seed={shlex.quote(str(seed))}"]
+        self.options = [f"--mcp-validator={shlex.quote(self.name)}", f"--hypothesis-seed={shlex.quote(settings.seed)}"]
         self.options += ["--mcp-validator-wrap"] * settings.validator_wrap
         self.options += [f"--mcp-fuzz={settings.fuzz}"] * bool(settings.fuzz)
         self.options += [f"--mcp-timeout={settings.timeout:g}"] * (settings.timeout != Settings.timeout)
@@ -46,7 +46,7 @@ class ValidatorSubject:
         self, survey: Survey, cases: Sequence[Case], report: Callable[[Result], None], tasks: anyio.abc.TaskGroup
     ) -> None:
         examples = self._settings.fuzz or (EXAMPLES_FOR_A_COMMAND if self._validator.is_command else EXAMPLES)
-        trial = Trial(self._validator, self._seed, examples, survey.facts["accepts_anything"])
+        trial = Trial(self._validator, self._settings.seed, examples, survey.facts["accepts_anything"])
         for case in cases:
             ending: Ending
             try:
