@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from . import limits
-from .catalogue import Check
+from .catalogue import Check, catalogue
 from .errors import Unauthorized, Unreachable
 from .server import Server
 from .transports.records import Exchange
@@ -40,6 +40,7 @@ async def run_checks(server: Server, steps: Sequence[Check], report: Callable[[C
 
 
 def judge(server: Server, check: Check) -> Ending:
+    server.asking = check.id
     try:
         if check.needs:
             server.require(check.needs)
@@ -81,6 +82,8 @@ async def _run_active(server: Server, todo: list[Check], report: Callable[[Check
         await server.recover()
         server.memory = {key: value for key, value in server.memory.items() if key in remembered}
         ending, sent, down = await _attempt(server, check)
+    if isinstance(ending, Unreachable) and check.id not in catalogue():
+        raise ending  # a step of the tour has no result of its own to carry it
     report(todo.pop(0), ending)
     if server.timeouts_so_far >= limits.TIMEOUTS:
         raise Unreachable(f"the harness gave up after {limits.TIMEOUTS} requests went unanswered", server.log())

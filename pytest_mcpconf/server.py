@@ -1,9 +1,9 @@
 """What a check is handed: the main session with a server in one revision, and all that the checks share."""
 
-from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
-from functools import cached_property, wraps
-from typing import Any, TypeVar, TypeVarTuple
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cached_property
+from typing import Any, Generic, TypeVar, TypeVarTuple
 
 import anyio
 
@@ -107,6 +107,16 @@ class Server(Session):
         await session.request(self.plain_method)
         return await session.request(self.plain_method)
 
+    @contextmanager
+    def answering_for_silence(self) -> Iterator[None]:
+        """What goes unanswered in here is the running check's finding, and no other's."""
+        before = set(self.exchanges)
+        try:
+            yield
+        finally:
+            for exchange in set(self.exchanges) - before:
+                exchange.excused = True
+
     async def is_alive(self, session: Session) -> bool:
         probe = await session.start(session.message(self.plain_method))
         probe.excused = True
@@ -159,8 +169,16 @@ class Server(Session):
 
     @cached_property
     def messages(self) -> list[Message]:
-        """For passive checks: all that the server said, less refusals at the level of HTTP."""
-        return [m for transcript in self.transcripts for m in transcript.messages if not self._is_http_refusal(m)]
+        """For passive checks: all that the server said, less replays and refusals at the level of HTTP."""
+        return [message for transcript in self.transcripts for message in self.said_in(transcript)]
+
+    def said_in(self, transcript: Transcript) -> Iterator[Message]:
+        seen = set()
+        for message in transcript.messages:
+            replayed = message.carrier and message.carrier.resumes and message.raw in seen
+            seen.add(message.raw)
+            if not replayed and not self._is_http_refusal(message):
+                yield message
 
     def _is_http_refusal(self, message: Message) -> bool:
         carrier = message.carrier
@@ -181,27 +199,29 @@ async def _tidy(session: Session) -> None:
     await session.until(lambda: all(e.ended for e in answered), min(session.settings.timeout, 2))
 
 
-def shared(
-    *owners: str,
-) -> Callable[[Callable[[Server, *Ts], Awaitable[T]]], Callable[[Server, *Ts], Coroutine[None, None, T]]]:
-    """Run a probe once for all the checks that ask. If it breaks, its owners fail and the others are untested."""
+class Shared(Generic[T, *Ts]):
+    """A probe that runs once for all the checks that ask. If it breaks, its owners fail and the others are untested."""
 
-    def decorate(probe: Callable[[Server, *Ts], Awaitable[T]]) -> Callable[[Server, *Ts], Coroutine[None, None, T]]:
-        @wraps(probe)
-        async def once(server: Server, *arguments: *Ts) -> T:
-            key = probe, arguments
-            if key not in server.memory:
-                try:
-                    server.memory[key] = await probe(server, *arguments)
-                except Verdict as verdict:
-                    server.memory[key] = verdict
-            found = server.memory[key]
-            if isinstance(found, Breach) and server.asking not in owners:
-                raise Untested(f"a request that it builds on failed ({found})")
-            if isinstance(found, Verdict):
-                raise found
-            return found  # type: ignore[no-any-return]
+    def __init__(self, probe: Callable[[Server, *Ts], Awaitable[T]], owners: tuple[str, ...]) -> None:
+        self._probe, self._owners = probe, owners
 
-        return once
+    async def __call__(self, server: Server, *arguments: *Ts) -> T:
+        if (self, arguments) not in server.memory:
+            try:
+                server.memory[self, arguments] = await self._probe(server, *arguments)
+            except Verdict as verdict:
+                server.memory[self, arguments] = verdict
+        return self.recall(server, *arguments)
 
-    return decorate
+    def recall(self, server: Server, *arguments: *Ts) -> T:
+        """For passive checks: what the probe found when the tour ran it."""
+        found: T | Verdict = server.memory.get((self, arguments), Untested("the run did not get that far"))
+        if isinstance(found, Breach) and server.asking not in self._owners:
+            raise Untested(f"a request that it builds on failed ({found})")
+        if isinstance(found, Verdict):
+            raise found
+        return found
+
+
+def shared(*owners: str) -> Callable[[Callable[[Server, *Ts], Awaitable[T]]], Shared[T, *Ts]]:
+    return lambda probe: Shared(probe, owners)

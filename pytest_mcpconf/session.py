@@ -120,7 +120,7 @@ class Session:
         """Send without waiting. `body` replaces the message's own bytes; `fields` are those of an Exchange."""
         if not self.is_open:
             await self.open()
-        exchange = self._exchange(message, headers or {}, body, fields)
+        exchange = self.prepare(message, headers or {}, body, **fields)
         self.connections[-1].send(exchange)
         return exchange
 
@@ -197,7 +197,7 @@ class Session:
         token = dig(exchange.params, "_meta", "progressToken")
         return [] if token is None else [m for m in self.transcript.messages if m.params.get("progressToken") == token]
 
-    def _exchange(self, message: Any, altered: Headers, body: bytes | None, fields: Json) -> Exchange:
+    def prepare(self, message: Any, altered: Headers, body: bytes | None = None, **fields: Any) -> Exchange:
         if body is None:
             body = b"" if message is None else encode(message)
         exchange = Exchange(body, message, altered=dict(altered), **fields)
@@ -233,4 +233,4 @@ class Session:
         result = answer(request.method, request.params)
         refusal = {"error": {"code": wire.METHOD_NOT_FOUND, "message": "Method not found"}}
         reply = {"jsonrpc": "2.0", "id": request.id} | (refusal if result is None else {"result": result})
-        connection.send(self._exchange(reply, {}, None, {"valid": not self.modern}))
+        connection.send(self.prepare(reply, {}, valid=not self.modern))

@@ -138,15 +138,17 @@ class Web:
 
     async def _read(self, exchange: Exchange, response: httpx.Response, take: Callable[[Event], None]) -> bytes | None:
         parser, body = EventParser(), bytearray()
+        # A stream under a wrong label is still read, so that the label is judged and not the silence.
+        streaming = exchange.is_stream or (exchange.accepted and exchange.headers.get("Accept") == "text/event-stream")
         async for chunk in response.aiter_raw():
             exchange.reply_body += chunk[: 4096 - len(exchange.reply_body)]
-            if exchange.is_stream:
+            if streaming:
                 for event in parser.feed(chunk):
                     take(event)
             else:
                 body += chunk
                 refuse_oversize(len(body))
-        return None if exchange.is_stream else bytes(body)
+        return None if streaming else bytes(body)
 
     async def _perform_on_socket(self, exchange: Exchange) -> None:
         """httpx refuses padded header values. Only the status is read."""
