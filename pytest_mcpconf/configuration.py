@@ -75,6 +75,8 @@ def _read_first(folders: Iterable[Path]) -> tuple[Path | None, dict[str, Any]]:
 
 def _table(path: Path) -> dict[str, Any] | None:
     try:
+        if path.name == "pyproject.toml" and b"mcpconf" not in path.read_bytes().replace(b"\0", b""):
+            return None  # whatever is wrong with it is no concern of ours
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError, RecursionError) as error:
         raise UsageError(f"{path} cannot be read as TOML in UTF-8: {error}") from None

@@ -2,17 +2,20 @@
 
 from typing import Literal
 
+from .baseline import Baseline
 from .catalogue import catalogue
 from .configuration import suggestion
 from .errors import UsageError
 from .results import LEVELS, Result
 from .settings import Settings
 
-Standing = Literal["passed", "failed", "warned", "not-applicable", "untested", "error"]
+# "known": a failure that the baseline lists. "stale": the baseline lists it, but it passes.
+Standing = Literal["passed", "failed", "warned", "known", "stale", "not-applicable", "untested", "error"]
+RED: tuple[Standing, ...] = ("failed", "stale")
 
 
 class Gate:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, baseline: Baseline) -> None:
         known = [*(level.lower() for level in LEVELS), *catalogue()]
         words = {word.lower() for word in settings.fail_on}
         if unknown := sorted(words.difference(known)):
@@ -22,9 +25,20 @@ class Gate:
             )
         lowest = max((index for index, level in enumerate(LEVELS) if level.lower() in words), default=0)
         self._gating = {*LEVELS[: lowest + 1], *words}
+        self._updating = settings.update_baseline
+        self.baseline = baseline
 
     def standing(self, result: Result) -> Standing:
         """What the result means for this run."""
+        if result.topic == "target":  # what kept the run from judging is never a known failure
+            return "failed" if result.status == "fail" else "error"
+        entry = self.baseline.entry(result)
         if result.status == "fail":
+            # A listed suspicion does not excuse a later proof.
+            if self._updating or (entry and entry.level in LEVELS[: LEVELS.index(result.level) + 1]):
+                return "known"
             return "failed" if self._gating & {result.level, result.id} else "warned"
-        return "passed" if result.status == "pass" else result.status
+        if result.status != "pass":
+            return result.status
+        stale = entry and self._gating & {entry.level, entry.id} and not (self._updating or result.sampled)
+        return "stale" if stale else "passed"

@@ -1,5 +1,6 @@
 """The pytest entry point. It adds the options, and loads the rest only when one of them is used."""
 
+from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
 
@@ -21,9 +22,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "mcp_session: a test that takes the mcp_session fixture")
     given = {setting.name: config.getoption(option_name(setting.name)) for setting in fields(Settings)}
     options = {key: value for key, value in given.items() if value is not None}
     if (options or config.getoption("--mcpconf")) and not config.getoption("--help"):
         from .run.setup import set_up
 
         set_up(config, options)
+
+
+@pytest.fixture
+def mcp_session(request: pytest.FixtureRequest) -> Iterator[Any]:
+    """An open session with the target. The test runs once for each target and revision."""
+    if not (sessions := request.config.pluginmanager.get_plugin("mcpconf-sessions")):
+        pytest.skip("needs --mcp-target or --mcpconf")
+    with sessions.open(*request.param) as session:
+        yield session

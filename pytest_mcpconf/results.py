@@ -6,6 +6,8 @@ from typing import Any, Literal
 Level = Literal["MUST", "SHOULD", "ADVICE"]
 Status = Literal["pass", "fail", "not-applicable", "untested", "error"]
 LEVELS: tuple[Level, ...] = ("MUST", "SHOULD", "ADVICE")
+STATUSES: tuple[Status, ...] = ("pass", "fail", "untested", "not-applicable", "error")
+SAMPLED = ("fuzz", "descriptor")  # topics that are searched at random, so that a pass proves nothing
 
 
 @dataclass
@@ -46,3 +48,7 @@ class Result:
     @property
     def topic(self) -> str:
         return self.id.partition(".")[0]
+
+    @property
+    def sampled(self) -> bool:
+        return self.topic in SAMPLED

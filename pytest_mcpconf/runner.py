@@ -21,7 +21,7 @@ async def run_checks(server: Server, steps: Sequence[Check], report: Callable[[C
     finished = False
     try:
         if not server.survey.locked:
-            await _begin(server)
+            await begin(server)
         while todo:
             await _run_active(server, todo, report)
         finished = True
@@ -58,7 +58,7 @@ def explained(error: Exception) -> Exception:
     return Unreachable(f"a bug in the harness: {error!r}", "".join(traceback.format_exception(error)).encode())
 
 
-async def _begin(server: Server) -> None:
+async def begin(server: Server) -> None:
     await server.host.start_server()
     try:
         try:

@@ -1,48 +1,20 @@
-"""The checks as pytest items. Nodes of our own keep the project's fixtures and collection settings out."""
+"""Collects the checks. Nodes of our own keep the project's fixtures and collection settings out."""
 
 import re
-import shlex
 from collections.abc import Generator, Iterator
-from dataclasses import asdict
-from typing import Any
 
 import pytest
 
 from ..catalogue import catalogue
 from ..errors import Unreachable
 from ..evidence import conclude
-from ..gate import Gate
-from ..results import Result
+from ..results import LEVELS, Result
 from ..subject import Case, Subject
 from ..verdicts import Breach, Untested
 from .engine import Engine
-from .terminal import describe
+from .items import ROOT, CheckItem
 
-ROOT = "mcpconf"
-
-
-class CheckItem(pytest.Item):
-    fixturenames = ()  # hooks written for test functions look here
-
-    def __init__(self, *, subject: Subject, case: Case, engine: Engine, known: Result | None, **node: Any) -> None:
-        super().__init__(**node)
-        self.subject, self.case, self.engine, self.result = subject, case, engine, known
-        self.add_marker(case.check.level_in(case.revision).lower())
-        self.add_marker(pytest.mark.filterwarnings("ignore"))
-
-    def runtest(self) -> None:
-        result = self.result or self.engine.result(self.subject, self.case, self._selected)
-        if not self.result and result.status == "fail":
-            revision = [f"--mcp-revision={result.revision}"] if result.revision else []
-            result.repeat.append(" ".join(["pytest", *self.subject.options, *revision, shlex.quote(self.nodeid)]))
-        self.result = result
-
-    def _selected(self) -> list[Case]:
-        items = (item for item in self.session.items if isinstance(item, CheckItem))
-        return [item.case for item in items if item.subject is self.subject and not item.result]
-
-    def reportinfo(self) -> tuple[str, int, str]:
-        return str(self.config.rootpath / ROOT), 0, self.name
+_NODE_ID = re.compile(rf"(?:\.\.[\\/])*({ROOT}::.*)")  # pytest prints them relative to the current folder
 
 
 class Checks(pytest.Collector):
@@ -51,20 +23,31 @@ class Checks(pytest.Collector):
 
 
 class Collection:
-    def __init__(self, engine: Engine, gate: Gate) -> None:
-        self._engine, self._gate = engine, gate
-        self._labels = labels(engine.subjects)
-        self._pasted: list[str] = []
-        self._collected: list[pytest.Item] = []
-        self._errors_shown: set[tuple[str, str]] = set()
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_collection(self, session: pytest.Session) -> None:
-        config = session.config
+    def __init__(self, engine: Engine) -> None:
+        self._engine, config = engine, engine.config
         given = config.args if config.args_source == pytest.Config.ArgsSource.ARGS else []
-        self._pasted = [argument for argument in given if argument.startswith(f"{ROOT}::")]
-        config.args = [argument for argument in given if argument not in self._pasted]
+        self._pasted = [found[1] for found in map(_NODE_ID.fullmatch, given) if found]
+        self._paths = [argument for argument in given if not _NODE_ID.fullmatch(argument)]
+        self._collected: list[pytest.Item] = []
+        self.checks_only = not self._paths
+        for level in LEVELS:
+            config.addinivalue_line("markers", f"{level.lower()}: a conformance check of level {level}")
+        self._marks = {level: getattr(pytest.mark, level.lower()) for level in LEVELS}
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection(self, session: pytest.Session) -> Generator[None, object, object]:
+        config = session.config
+        config.args = self._paths
         self._parent = Checks.from_parent(session, name=ROOT, nodeid=ROOT, path=config.rootpath / ROOT)
+        with pytest.MonkeyPatch.context() as patch:
+            if self.checks_only:  # a conftest's ways of choosing, skipping and renaming are for the project's tests
+                plugins = config.pluginmanager
+                conftests = [plugin for name, plugin in plugins.list_name_plugin() if name.endswith("conftest.py")]
+                for hook in ("pytest_collection_modifyitems", "pytest_collection_finish"):
+                    patch.setattr(config.hook, hook, plugins.subset_hook_caller(hook, conftests))
+            else:
+                self._parent.add_marker(pytest.mark.filterwarnings("ignore"))
+            return (yield)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(
@@ -72,7 +55,7 @@ class Collection:
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         report = yield
         if isinstance(collector, pytest.Session):
-            report.result.append(self._parent)
+            report.result.insert(0, self._parent)
         elif collector is self._parent:
             report.result.extend(self._items())
         return report
@@ -81,12 +64,12 @@ class Collection:
     def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> Generator[None, None, None]:
         """What the surveys found wrong is added after selection, so that no `-k` hides it."""
         yield
-        items[:0] = self._findings()
-        unmatched = [
-            p for p in self._pasted if not any(_matches(item.nodeid, p) for item in (*self._collected, *items))
-        ]
-        if unmatched and not any(survey.error for survey in self._engine.surveys.values()):
-            raise pytest.UsageError(f"no such check for these targets and revisions: {unmatched[0]}")
+        findings = list(self._findings())
+        items[:0] = findings
+        for pasted in self._pasted:
+            matched = any(_matches(item.nodeid, pasted) for item in (*self._collected, *findings))
+            if not matched and not any(survey.error for survey in self._engine.surveys.values()):
+                raise pytest.UsageError(f"no such check for these targets and revisions: {pasted}")
 
     def _items(self) -> list[pytest.Item]:
         surveys = self._engine.surveys
@@ -108,41 +91,11 @@ class Collection:
                 breach = Breach(revision, f"only {', '.join(survey.spoken)}")
                 yield self._item(subject, case, conclude(subject.name, revision, case.check, breach, subject.masker))
 
-    def _item(self, subject: Subject, case: Case, known: Result | None = None) -> pytest.Item:
-        name = f"{case.check.id}[{'-'.join(filter(None, [self._labels[subject.name], case.revision]))}]"
-        return CheckItem.from_parent(
-            self._parent, name=name, subject=subject, case=case, engine=self._engine, known=known
-        )
-
-    @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_makereport(
-        self, item: pytest.Item, call: pytest.CallInfo[None]
-    ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        """A check raises nothing: its result is written onto the report, which is how it crosses pytest-xdist."""
-        report = yield
-        if call.when != "call" or call.excinfo or not isinstance(item, CheckItem) or not (result := item.result):
-            return report
-        standing = "error" if result.id == "target.reachable" else self._gate.standing(result)
-        repeated = standing == "error" and (result.target, result.message) in self._errors_shown
-        if standing == "error":
-            self._errors_shown.add((result.target, result.message))
-        report.__dict__["mcpconf"] = {"result": asdict(result), "standing": standing, "repeated": repeated}
-        if standing in ("failed", "error") and not repeated:
-            report.outcome, report.longrepr = "failed", describe(result)
-        elif standing != "passed":
-            reason = f"{standing}: {result.message}"
-            report.outcome, report.longrepr = "skipped", (str(item.config.rootpath / ROOT), 0, reason)
-        return report
-
-
-def labels(subjects: list[Subject]) -> dict[str, str]:
-    """A short name for each subject that is safe in a node id, in a shell and for `-k`."""
-    found: dict[str, str] = {}
-    for subject in subjects:
-        bare = re.sub(r"^(stdio|streamable-http|sse|file):|https?://", "", subject.name)
-        label = re.sub(r"[^\w.]+", "_", bare, flags=re.ASCII).strip("_")[-48:] or "target"
-        found[subject.name] = f"{label}_{len(found) + 1}" if label in found.values() else label
-    return found
+    def _item(self, subject: Subject, case: Case, result: Result | None = None) -> pytest.Item:
+        name = f"{case.check.id}[{self._engine.tag(subject, case.revision)}]"
+        item = CheckItem.from_parent(self._parent, name=name, subject=subject, case=case, result=result)
+        item.add_marker(self._marks[case.check.level_in(case.revision)])
+        return item
 
 
 def _matches(nodeid: str, pasted: str) -> bool:

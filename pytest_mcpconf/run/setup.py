@@ -1,46 +1,79 @@
 """Builds a run from the options, and refuses wrong usage before anything is launched."""
 
+import os
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import pytest
 
-from .. import configuration
+from .. import baseline, configuration
+from ..baseline import Baseline, Entry
 from ..errors import UsageError
 from ..gate import Gate
 from ..masking import inert
-from ..results import LEVELS
+from ..reporting import REPORT_FILES
+from ..saving import require_writable
 from ..server_subject import server_subjects
 from ..settings import Settings
 from ..subject import Subject
 from ..validators.subject import ValidatorSubject
 from .collection import Collection
-from .engine import Engine
+from .engine import Engine, handed_down
+from .items import Protocol
 from .outcome import Outcome
 from .seed import seeded
+from .sessions import Sessions
 from .terminal import Terminal
 from .workers import Workers
 
 
 def set_up(config: pytest.Config, options: Mapping[str, Any]) -> None:
     try:
-        settings, folder = configuration.load(options, dict.fromkeys([config.invocation_params.dir, config.rootpath]))
+        settings, folder = configuration.load(options, _folders(config))
         settings = seeded(settings, config)
-        gate = Gate(settings)
+        gate = Gate(settings, _baseline(settings, config))
         engine = Engine(config, settings, _subjects(settings, folder))
-        outcome = Outcome(engine, gate)
+        if not (engine.is_worker or config.getoption("collectonly")):
+            _require_writable(settings)
     except UsageError as error:
         raise pytest.UsageError("\n".join(map(inert, str(error).splitlines()))) from None
-    for level in LEVELS:
-        config.addinivalue_line("markers", f"{level.lower()}: a conformance check of level {level}")
-    config.pluginmanager.register(engine)
-    config.pluginmanager.register(Collection(engine, gate))
+    collection = Collection(engine)
+    if collection.checks_only:  # the project's filters are for its own code, and none of that runs
+        config.option.pythonwarnings = ["ignore"]
+        warnings.simplefilter("ignore")
+    plugins = [engine, collection, Protocol(engine, gate)]
     if not engine.is_worker:
-        config.pluginmanager.register(outcome)
-        config.pluginmanager.register(Terminal(engine, outcome))
+        outcome = Outcome(engine, gate, collection.checks_only)
+        plugins += [outcome, Terminal(engine, gate, outcome)]
     if hasattr(config.hook, "pytest_configure_node"):
-        config.pluginmanager.register(Workers(engine))
+        plugins.append(Workers(engine, gate))
+    for plugin in plugins:
+        config.pluginmanager.register(plugin)
+    config.pluginmanager.register(Sessions(engine), "mcpconf-sessions")
+
+
+def _folders(config: pytest.Config) -> list[Path]:
+    """Where settings may be: from the current folder up to the top of its repository, then pytest's rootdir."""
+    upwards = [config.invocation_params.dir, *config.invocation_params.dir.parents]
+    top = next((index for index, folder in enumerate(upwards) if (folder / ".git").exists()), 0)
+    return [*upwards[: top + 1], config.rootpath]
+
+
+def _baseline(settings: Settings, config: pytest.Config) -> Baseline:
+    if handed := handed_down(config):
+        return Baseline(Entry(*fields) for fields in handed["baseline"])
+    if not settings.baseline or (settings.update_baseline and not os.path.exists(settings.baseline)):
+        return Baseline()
+    return baseline.read(Path(settings.baseline))
+
+
+def _require_writable(settings: Settings) -> None:
+    if settings.update_baseline:
+        require_writable(Path(settings.baseline), "--mcp-baseline")
+    for name in REPORT_FILES if settings.report else ():
+        require_writable(Path(settings.report, name), "--mcp-report")
 
 
 def _subjects(settings: Settings, folder: Path | None) -> list[Subject]:

@@ -1,0 +1,137 @@
+"""Builds the data of `report.json`, and with it the certification of each revision."""
+
+import shlex
+from argparse import Namespace
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from .. import __version__
+from ..gate import Gate, Standing
+from ..jsonvalues import Json
+from ..masking import inert
+from ..naming import labels
+from ..results import LEVELS, SAMPLED, STATUSES, Result, Survey
+from ..revisions import REVISIONS
+from ..settings import Settings, option_name
+from ..subject import Subject
+from . import template
+from .text import plural
+
+FORMAT = 1
+TRUSTS_ALL_ORIGINS = "trusts every origin"
+
+
+class Run(NamedTuple):
+    seed: str
+    options: list[str]
+    missing: int  # checks that were deselected, or never came to run
+    interrupted: bool
+
+
+def options(settings: Settings, pytest_options: Namespace) -> list[str]:
+    """Those that shape the whole run. Each target states its own, free of secrets."""
+    given = [(option_name(key), value) for key in ("revision", "fail_on") for value in getattr(settings, key)]
+    given.append(("--mcp-baseline", Path(settings.baseline).name))
+    words = [f"{option}={shlex.quote(value)}" for option, value in given if value]
+    selections = [("-k", pytest_options.keyword), ("-m", pytest_options.markexpr)]
+    return [inert(word) for word in words + [f"{flag} {shlex.quote(value)}" for flag, value in selections if value]]
+
+
+def build(
+    run: Run,
+    subjects: Sequence[Subject],
+    surveys: Mapping[str, Survey],
+    judged: Sequence[tuple[Result, Standing]],
+    gate: Gate,
+) -> Json:
+    partial = run.interrupted or run.missing > 0
+    short = labels(subject.name for subject in subjects)
+    by_target = defaultdict(list)
+    for result, standing in sorted(judged, key=lambda pair: pair[0].id):  # the same order whichever worker ran them
+        by_target[result.target].append((result, standing))
+    targets, results = [], []
+    for subject in subjects:
+        own = sorted(by_target[subject.name], key=lambda pair: pair[0].revision, reverse=True)
+        targets.append(_target(subject, short[subject.name], surveys[subject.name], [r for r, _ in own], partial))
+        for result, standing in own:
+            entry = gate.baseline.entry(result)
+            results.append(vars(result) | {"gate": standing, "reason": inert(entry.reason) if entry else ""})
+    return {
+        "format": FORMAT,
+        "harness": {"name": "pytest-mcpconf", "version": __version__},
+        "date": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "seed": inert(run.seed),
+        "options": run.options,
+        "partial": partial,
+        "interrupted": run.interrupted,
+        "not_run": run.missing,
+        "targets": targets,
+        "unobservable": _unobservable(targets),
+        "results": results,
+    }
+
+
+def _target(subject: Subject, label: str, survey: Survey, results: list[Result], partial: bool) -> Json:
+    cases = subject.cases(survey)
+    trusting = "--mcp-trust-all-origins" in subject.options and survey.transport != "stdio"
+    declared = [TRUSTS_ALL_ORIGINS] * trusting
+    revisions = {case.revision for case in cases} | {result.revision for result in results}
+    # What was only sampled is no part of a verdict, unless there is nothing else, as for a validator.
+    has_rules = any(case.check.id.partition(".")[0] not in SAMPLED for case in cases)
+    if len(revisions) > 1 and all(result.sampled for result in results if not result.revision):
+        revisions.discard("")
+    verdicts = []
+    for revision in sorted(revisions or {""}, reverse=True):
+        counted = [r for r in results if r.revision == revision and not (has_rules and r.sampled)]
+        verdict, statement = _certify(counted, survey, partial)
+        statement += "".join(f" ({declaration})" for declaration in declared)
+        tally = Counter((result.level, result.status) for result in counted)
+        counts = {level: {status: tally[level, status] for status in STATUSES} for level in LEVELS}
+        verdicts.append({"revision": revision, "verdict": verdict, "statement": statement, "counts": counts})
+    return {
+        "target": subject.name,
+        "label": label,
+        "role": cases[0].check.role if cases else "",
+        "name": survey.name,
+        "version": survey.version,
+        "transport": survey.transport,
+        "spoken": survey.spoken,
+        "options": subject.options,
+        "declared": declared,
+        "error": survey.error,
+        "verdicts": verdicts,
+    }
+
+
+def _certify(results: list[Result], survey: Survey, partial: bool) -> tuple[str, str]:
+    musts = Counter(result.status for result in results if result.level == "MUST")
+    if survey.error:
+        return "incomplete", "not reached"
+    if musts["fail"]:
+        return "fails", "fails"
+    if partial:
+        return "partial", "partial run, nothing certified"
+    if not musts["pass"] or any(result.status == "error" for result in results):
+        return "incomplete", "incomplete, nothing certified"
+    if musts["untested"]:
+        return "no-failure-found", f"no failure found, {plural(musts['untested'], 'MUST')} untested"
+    if all(result.sampled for result in results):
+        return "no-failure-found", "no failure found"
+    return "conforms", "conforms"
+
+
+def _unobservable(targets: list[Json]) -> list[Json]:
+    """The rows that bind a subject of this run."""
+    tested = {(target["role"], verdict["revision"]) for target in targets for verdict in target["verdicts"]}
+    header, *rows = (line.split("\t") for line in template("unobservable.tsv").splitlines() if line)
+    found = []
+    for row in (dict(zip(header, cells, strict=True)) for cells in rows):
+        first, _, last = row["revisions"].partition("..")
+        revisions = [revision for revision in REVISIONS if first <= revision <= (last or first)]
+        role = "client" if row["id"].startswith("client.") else "server"
+        if any((role, revision) in tested for revision in revisions):
+            found.append({"id": row["id"], "revisions": revisions, "rule": row["requirement"], "why": row["why"]})
+    return found

@@ -1,0 +1,22 @@
+"""Writes the report folder."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..jsonvalues import Json
+from ..saving import save
+from . import REPORT_FILES
+
+
+def write(folder: Path, report: Json) -> None:
+    for name, render in zip(REPORT_FILES, (_json,), strict=False):
+        save(folder / name, render(report))
+
+
+def _json(report: Json) -> Iterator[str]:
+    """One result a line: small, and fit for grep and diff."""
+    yield json.dumps(report | {"results": []}, indent=1).removesuffix("]\n}")
+    for index, result in enumerate(report["results"]):
+        yield f"{',' if index else ''}\n  {json.dumps(result)}"
+    yield "\n ]\n}\n"
