@@ -6,12 +6,15 @@ from pathlib import Path
 
 from ..jsonvalues import Json
 from ..saving import save
-from . import REPORT_FILES
+from . import REPORT_FILES, badge, page, summary
+from .view import View
 
 
 def write(folder: Path, report: Json) -> None:
-    for name, render in zip(REPORT_FILES, (_json,), strict=False):
-        save(folder / name, render(report))
+    view = View(report)
+    contents = _json(report), page.render(view), summary.render(view), badge.render(view)
+    for name, parts in zip(REPORT_FILES, contents, strict=True):
+        save(folder / name, parts)
 
 
 def _json(report: Json) -> Iterator[str]:

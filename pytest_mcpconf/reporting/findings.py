@@ -1,0 +1,101 @@
+"""`report.html`: the failures, the matrix of requirements, and the filters on both."""
+
+from ..jsonvalues import Json
+from ..results import LEVELS
+from .markup import Html, joined, tag
+from .view import MARKS, STATUS_WORDS, Failure, View, revisions, topic
+
+_OPEN_FAILURES = 6
+_DIRECTIONS = {"→": "sent", "←": "received"}
+
+
+def filters(view: View) -> Html:
+    def choice(name: str, everything: str, options: dict[str, str]) -> Html:
+        listed = (tag("option", text, value=value) for value, text in options.items())
+        return tag("select", Html(f'<option value="">{everything}</option>'), listed, name=name, aria_label=name)
+
+    topics = {name: name for name in map(topic, view.requirements.values())}
+    return tag(
+        "form.filters",
+        tag("input", type="search", name="text", placeholder="Search", aria_label="Search"),
+        choice("status", "Any status", STATUS_WORDS),
+        choice("level", "Any level", {level: level for level in LEVELS}),
+        choice("topic", "Any topic", topics),
+        hidden=True,
+    )
+
+
+def failures(view: View) -> Html:
+    if not view.failures:
+        return Html()
+    cards = (_failure(view, index, failure) for index, failure in enumerate(view.failures))
+    return tag("section", tag("h2", "Failures ", tag("span.shown", len(view.failures))), cards, id="failures")
+
+
+def _failure(view: View, index: int, failure: Failure) -> Html:
+    result = failure.results[0]
+    where = " · ".join(filter(None, [failure.target["label"] * view.is_fleet, revisions(failure)]))
+    known = tag("span.pill", "known") if result["gate"] == "known" else ""
+    heading = joined(_level(result), tag("code", result["id"]), known, tag("span.where", where))
+    lines = (tag(f"span.{_DIRECTIONS.get(line[:1], 'log')}", line) for line in result["exchange"])
+    facts = {
+        "Expected": result["expected"],
+        "Received": result["received"],
+        "Exchange": result["exchange"] and tag("pre", lines),
+        "Fix": result["fix"],
+        "Reason": result["reason"],
+        "Source": result["spec"] and tag("a", result["spec"].removeprefix("https://"), href=result["spec"]),
+        "Repeat": result["repeat"] and tag("pre", (tag("span", command) for command in result["repeat"])),
+    }
+    return tag(
+        f"details.panel.failure.{result['level']}",
+        tag("summary", heading, tag("span.rule", result["rule"])),
+        tag("dl", (joined(tag("dt", name), tag("dd", value)) for name, value in facts.items() if value)),
+        id=f"failure-{index}",
+        open=index < _OPEN_FAILURES and not view.is_fleet,
+        **_facets([result]),
+    )
+
+
+def matrix(view: View) -> Html:
+    anchors = {id(r): f"#failure-{index}" for index, failure in enumerate(view.failures) for r in failure.results}
+    rows = []
+    for name, requirement in view.requirements.items():
+        results = [column.results.get(name) for column in view.columns]
+        present = [result for result in results if result]
+        notes = dict.fromkeys(r["message"] for r in present if r["status"] != "fail" and not view.is_fleet)
+        title = tag("a" if requirement["spec"] else "span", tag("code", name), href=requirement["spec"])
+        about = [tag("small.rule", requirement["rule"]), *(tag("small.note", note) for note in notes if note)]
+        cells = (_cell(result, anchors.get(id(result), "")) for result in results)
+        rows.append(tag("tr", tag("th", _level(requirement), title, about), cells, **_facets(present)))
+    heads = (
+        tag("th", tag("span", tag("b", target["label"], " ") if view.is_fleet else "", verdict["revision"]))
+        for target, verdict, _ in view.columns
+    )
+    table = tag("table.matrix", tag("thead", tag("tr", tag("th", "Requirement"), heads)), tag("tbody", rows))
+    legend = tag("p.legend", (tag("span", tag(f"b.{s}", MARKS[s]), f" {word}") for s, word in STATUS_WORDS.items()))
+    return tag(
+        "section.wide" if len(view.columns) > 5 or view.is_fleet else "section",
+        tag("h2", "Requirements ", tag("span.shown", len(rows))),
+        tag("div.panel", legend, tag("div.scroll", table)),
+        id="requirements",
+    )
+
+
+def _cell(result: Json | None, anchor: str) -> Html:
+    if not result:
+        return tag("td")
+    status = result["status"]
+    mark = tag("a", MARKS[status], href=anchor) if anchor else MARKS[status]
+    below = f".{result['level']}" if anchor else ""
+    return tag(f"td.{status}{below}", mark, title=result["message"][:200] if status != "pass" else "")
+
+
+def _level(result: Json) -> Html:
+    return tag(f"span.level.{result['level']}", result["level"])
+
+
+def _facets(results: list[Json]) -> dict[str, str]:
+    """What the filters go by."""
+    facets = {f"data_{key}": " ".join(sorted({result[key] for result in results})) for key in ("status", "level")}
+    return facets | {"data_topic": topic(results[0])}

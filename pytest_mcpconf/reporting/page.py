@@ -1,0 +1,128 @@
+"""`report.html`: the frame of the page, its verdicts and its chart."""
+
+from base64 import b64encode
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from hashlib import sha256
+from string import Template
+
+from ..jsonvalues import Json
+from ..results import LEVELS
+from . import findings, template
+from .markup import Html, joined, tag
+from .view import STATUS_WORDS, Column, View, product, topic, transport
+
+
+def render(view: View) -> Iterator[str]:
+    script = template("report.js")
+    caveats = (tag("p.caveat", caveat) for caveat in view.caveats)
+    verdicts = _fleet(view) if view.is_fleet else tag("div.verdicts", map(_card, view.columns))
+    results = [_chart(view), findings.filters(view), findings.failures(view), findings.matrix(view)]
+    reached = any(not target["error"] for target in view.targets) or len(view.requirements) > 1
+    yield Template(template("report.html")).substitute(
+        title=joined(view.title),
+        style=template("report.css"),
+        script=script,
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        body=joined(_header(view), caveats, verdicts, _errors(view), results * reached, _unseen(view), _tested(view)),
+    )
+
+
+def _header(view: View) -> Html:
+    first = view.targets[0]
+    about = [view.overview] if view.is_fleet else [tag("code", first["target"]), transport(first)]
+    facts = (tag("span", fact) for fact in [*about, view.report["date"][:10]] if fact)
+    return tag("header", tag("p.eyebrow", "Model Context Protocol conformance"), tag("h1", view.title), tag("p", facts))
+
+
+def _card(column: Column) -> Html:
+    verdict, counts = column.verdict, column.verdict["counts"]
+    statuses = [s for s in STATUS_WORDS if s != "error" or any(counts[level][s] for level in LEVELS)]
+    table = tag(
+        "table.counts",
+        tag("tr", tag("td"), (tag("th", STATUS_WORDS[status]) for status in statuses)),
+        (tag("tr", tag("th", level), (_count(counts[level], status) for status in statuses)) for level in LEVELS),
+    )
+    revision = tag("p.eyebrow", f"Revision {verdict['revision']}") if verdict["revision"] else ""
+    return tag(f"section.verdict.{verdict['verdict']}", revision, tag("h2", verdict["statement"]), table)
+
+
+def _count(counts: Json, status: str) -> Html:
+    return tag(f"td.number.{status if counts[status] else 'zero'}", counts[status])
+
+
+def _fleet(view: View) -> Html:
+    statuses = [status for status in STATUS_WORDS if status != "error"]
+    levels = (tag("th.number", level, colspan=str(len(statuses))) for level in LEVELS[:2])
+    words = [tag("th.number", STATUS_WORDS[status].replace("not applicable", "n/a")) for status in statuses]
+    head = tag(
+        "thead",
+        tag("tr", tag("td", colspan="3"), levels),
+        tag("tr", (tag("th", word) for word in ("Target", "Revision", "Verdict")), words * 2),
+    )
+    bodies = []
+    for target in view.targets:
+        about = ", ".join(filter(None, [product(target), transport(target)]))
+        who = tag("th", target["label"], tag("small", about), rowspan=str(len(target["verdicts"])))
+        rows = (
+            tag(
+                "tr",
+                "" if index else who,
+                tag("td.date", verdict["revision"]),
+                tag("td", tag(f"span.pill.{verdict['verdict']}", verdict["statement"])),
+                (_count(verdict["counts"][level], status) for level in LEVELS[:2] for status in statuses),
+            )
+            for index, verdict in enumerate(target["verdicts"])
+        )
+        bodies.append(tag("tbody", rows))
+    return tag("div.panel.scroll", tag("table.fleet", head, bodies))
+
+
+def _errors(view: View) -> Iterator[Html]:
+    errors = {(r["target"], r["message"]): r for r in view.report["results"] if r["status"] == "error"}
+    for target in view.targets:
+        if target["error"]:
+            errors.setdefault((target["target"], target["error"]), {"exchange": []})
+    for (name, message), result in errors.items():
+        log = tag("pre", "\n".join(result["exchange"])) if result["exchange"] else ""
+        yield tag("div.caveat", tag("code", name), ": ", message, log)
+
+
+def _chart(view: View) -> Html:
+    topics: dict[str, Counter[str]] = defaultdict(Counter)
+    for result in view.report["results"]:
+        topics[topic(result)][result["status"]] += 1
+    longest = max((counts.total() for counts in topics.values()), default=1)
+    rows = []
+    for name, counts in sorted(topics.items(), key=lambda pair: (-pair[1].total(), pair[0])):
+        shown = [status for status in STATUS_WORDS if counts[status]]
+        words = ", ".join(f"{counts[status]} {STATUS_WORDS[status]}" for status in shown)
+        parts = (tag(f"i.{status}", style=f"width:{100 * counts[status] / longest:.2f}%") for status in shown)
+        failed = tag("b.fail", f"{counts['fail']} failed") if counts["fail"] else ""
+        bar = tag("span.bar", parts, role="img", aria_label=words)
+        tally = tag("span.tally", failed or f"{counts['pass']} passed")
+        rows.append(tag("a", tag("span", name), bar, tally, href="#requirements", title=words, data_topic=name))
+    present = [status for status in STATUS_WORDS if any(counts[status] for counts in topics.values())]
+    legend = tag("p.legend", (tag("span", tag(f"i.{status}"), STATUS_WORDS[status]) for status in present))
+    return tag("section", tag("h2", "Results by topic"), tag("div.panel", legend, tag("div.chart", rows)))
+
+
+def _unseen(view: View) -> Html:
+    if not (unseen := view.report["unobservable"]):
+        return Html()
+    rows = (tag("tr", tag("th", tag("code", r["id"])), tag("td", r["rule"], tag("small", r["why"]))) for r in unseen)
+    summary = tag("summary", f"{len(unseen)} requirements leave no sign on the wire. No verdict covers them.")
+    return tag(
+        "section", tag("h2", "What no black box can see"), tag("details.panel", summary, tag("table.list", rows))
+    )
+
+
+def _tested(view: View) -> Html:
+    facts = []
+    for target in view.targets:
+        spoken = f"speaks {', '.join(target['spoken'])}" if target["spoken"] else ""
+        about = ", ".join(filter(None, [product(target), transport(target), spoken]))
+        name = target["label"] if view.is_fleet else "Target"
+        facts.append((name, joined(about, tag("small", tag("code", " ".join(target["options"]))))))
+    rows = (tag("tr", tag("th", name), tag("td", value)) for name, value in [*facts, *view.facts])
+    return tag("section", tag("h2", "What was tested"), tag("div.panel", tag("table.list", rows)))

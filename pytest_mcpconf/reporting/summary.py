@@ -1,0 +1,107 @@
+"""`summary.md`: short enough for a job summary or a pull request."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from ..jsonvalues import Json
+from .view import MARKS, STATUS_WORDS, View, product, revisions, transport
+
+_FAILURES = 100  # listed; GitHub refuses a summary above 1 MiB
+_MATRIX_TARGETS = 20
+_SIGNS = {"conforms": "✅", "no-failure-found": "☑️", "fails": "❌"}
+_COUNTED = ("pass", "fail", "untested", "not-applicable")
+_MARKUP = re.compile(r"[<>&\[\]*`|\\~$@#]|(?<![^\W_])_|_(?![^\W_])|:(?=\w+:)")
+_LINKS = re.compile(r":(?=//)|(?<=www)\.", re.IGNORECASE)
+
+
+def render(view: View) -> Iterator[str]:
+    yield f"## MCP conformance: {_said(view.title)}\n\n"
+    if view.is_fleet:
+        yield f"{view.overview}.\n\n"
+    else:
+        yield ", ".join(filter(None, [_code(view.targets[0]["target"]), transport(view.targets[0])])) + "\n\n"
+    yield from (f"> {caveat}\n\n" for caveat in view.caveats)
+    yield from _verdicts(view)
+    for target in view.targets:
+        if target["error"]:
+            yield f"{_code(target['target'])} was not reached: {_said(target['error'])}\n\n"
+    if view.is_fleet and view.failures and len(view.targets) <= _MATRIX_TARGETS:
+        yield from _matrix(view)
+    if view.failures:
+        yield from _failures(view)
+    if unseen := view.report["unobservable"]:
+        yield f"<details><summary>{len(unseen)} requirements that no black box can see</summary>\n\n"
+        yield from (f"- `{row['id']}`: {_text(row['rule'])}\n" for row in unseen)
+        yield "\n</details>\n\n"
+    own = [] if view.is_fleet else [("Tested with", " ".join(view.targets[0]["options"]))]
+    yield " · ".join(f"{name}: {_code(value)}" for name, value in [*view.facts, *own] if value != "none") + "\n"
+
+
+def _verdicts(view: View) -> Iterator[str]:
+    rows = []
+    for target, verdict, _ in view.columns:
+        who = [_text(target["label"]), _said(product(target)), transport(target)] if view.is_fleet else []
+        counts = [" / ".join(str(verdict["counts"][level][s]) for s in _COUNTED) for level in ("MUST", "SHOULD")]
+        statement = f"{_SIGNS.get(verdict['verdict'], '⚠️')} **{verdict['statement']}**"
+        rows.append([*who, verdict["revision"], statement, *counts])
+    who = ["Target", "Reports itself as", "Transport"] if view.is_fleet else []
+    yield from _table([*who, "Revision", "Verdict", "MUST", "SHOULD"], rows)
+    yield f"Counts are {' / '.join(STATUS_WORDS[status] for status in _COUNTED)}.\n\n"
+
+
+def _matrix(view: View) -> Iterator[str]:
+    yield "### Requirements that some target breaks\n\n"
+    rows = []
+    for id in dict.fromkeys(failure.results[0]["id"] for failure in view.failures):
+        marks: dict[str, list[str]] = {target["target"]: [] for target in view.targets}
+        for column in view.columns:
+            if id in column.results:
+                marks[column.target["target"]].append(column.results[id]["status"])
+        cells = (" ".join(dict.fromkeys(MARKS[s].replace("✗", "❌") for s in found)) for found in marks.values())
+        rows.append([_link(view.requirements[id]), view.requirements[id]["level"], *cells])
+    yield from _table(["Requirement", "Level", *(_text(target["label"]) for target in view.targets)], rows)
+    legend = ", ".join(f"{MARKS[status]} {word}" for status, word in STATUS_WORDS.items()).replace("✗", "❌")
+    yield f"{legend}. Where a target's revisions differ, the newest comes first.\n\n"
+
+
+def _failures(view: View) -> Iterator[str]:
+    yield f"<details><summary>Failures ({len(view.failures)})</summary>\n\n" if view.is_fleet else "### Failures\n\n"
+    rows = []
+    for failure in view.failures[:_FAILURES]:
+        result = failure.results[0]
+        known = f" (known{': ' if result['reason'] else ''}{_text(result['reason'])})" * (result["gate"] == "known")
+        who = [_text(failure.target["label"])] if view.is_fleet else []
+        found = [_said(result["expected"], 200), _said(result["received"], 200)]
+        rows.append([result["level"], _link(result) + known, *who, revisions(failure), *found])
+    who = ["Target"] if view.is_fleet else []
+    yield from _table(["Level", "Requirement", *who, "Revision", "Expected", "Received"], rows)
+    if more := len(view.failures[_FAILURES:]):
+        yield f"report.html has {more} more.\n\n"
+    yield "</details>\n\n" * view.is_fleet
+
+
+def _table(header: list[str], rows: Iterable[list[str]]) -> Iterator[str]:
+    yield from (f"| {' | '.join(row)} |\n" for row in (header, ["---"] * len(header), *rows))
+    yield "\n"
+
+
+def _link(result: Json) -> str:
+    return f"[`{result['id']}`]({result['spec']})" if result["spec"] else f"`{result['id']}`"
+
+
+def _entity(match: re.Match[str]) -> str:
+    return f"&#{ord(match[0])};"
+
+
+def _text(text: str) -> str:
+    return _MARKUP.sub(_entity, text)
+
+
+def _code(text: str) -> str:
+    return f"<code>{_text(text)}</code>"
+
+
+def _said(text: str, width: int = 600) -> str:
+    """A server's words. GitHub would make links, mentions and references of them, except within code."""
+    safe = _LINKS.sub(_entity, _text(text[:width] + "…" * (len(text) > width)))
+    return f"<code>{safe}</code>" if re.search(r"[@#]|://|www\.", text, re.IGNORECASE) else safe

@@ -1,0 +1,124 @@
+"""What the page, the summary and the badge all read out of a report."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from ..jsonvalues import Json
+from ..results import LEVELS, SAMPLED
+from .text import TRANSPORTS, plural
+
+STATUS_WORDS = {
+    "pass": "passed",
+    "fail": "failed",
+    "untested": "untested",
+    "not-applicable": "not applicable",
+    "error": "not run",
+}
+MARKS = {"pass": "✓", "fail": "✗", "untested": "?", "not-applicable": "·", "error": "!"}
+_WORST_FIRST = {
+    "fails": "failing",
+    "incomplete": "incomplete",
+    "partial": "partly run",
+    "no-failure-found": "with no failure found",
+    "conforms": "conforming",
+}
+
+
+class Column(NamedTuple):
+    """One revision of one target."""
+
+    target: Json
+    verdict: Json
+    results: dict[str, Json]  # by id
+
+
+class Failure(NamedTuple):
+    """The same breach by the same target, in one or more revisions."""
+
+    target: Json
+    results: list[Json]
+
+
+class View:
+    def __init__(self, report: Json) -> None:
+        self.report = report
+        self.targets: list[Json] = report["targets"]
+        self.is_fleet = len(self.targets) > 1
+        columns = {(t["target"], v["revision"]): Column(t, v, {}) for t in self.targets for v in t["verdicts"]}
+        targets = {target["target"]: target for target in self.targets}
+        firsts = {target["target"]: target["verdicts"][0]["revision"] for target in self.targets}
+        requirements: dict[str, Json] = {}
+        failures: dict[tuple[object, ...], Failure] = {}
+        for result in report["results"]:
+            name, id = result["target"], result["id"]
+            (columns.get((name, result["revision"])) or columns[name, firsts[name]]).results[id] = result
+            if id not in requirements or _rank(result) < _rank(requirements[id]):
+                requirements[id] = result
+            if result["status"] == "fail":
+                key = _rank(result), id, name, result["message"], result["gate"], result["reason"]
+                failures.setdefault(key, Failure(targets[name], [])).results.append(result)
+        self.columns = list(columns.values())
+        self.requirements = dict(sorted(requirements.items()))  # by id: its result of the highest level
+        self.failures = [failures[key] for key in sorted(failures, key=lambda key: key[:2])]
+
+    @property
+    def title(self) -> str:
+        if self.is_fleet:
+            return plural(len(self.targets), "target")
+        return product(self.targets[0]) or self.targets[0]["target"]
+
+    @property
+    def standings(self) -> dict[str, int]:
+        """How many targets have each verdict as their worst."""
+        order = list(_WORST_FIRST)
+        worst = Counter(min((v["verdict"] for v in t["verdicts"]), key=order.index) for t in self.targets)
+        return {verdict: worst[verdict] for verdict in order if worst[verdict]}
+
+    @property
+    def overview(self) -> str:
+        return ", ".join(f"{count} {_WORST_FIRST[verdict]}" for verdict, count in self.standings.items())
+
+    @property
+    def caveats(self) -> list[str]:
+        """What a reader must know before trusting the verdicts."""
+        report, found = self.report, []
+        if report["partial"]:
+            how = "was interrupted" if report["interrupted"] else "was partial"
+            found.append(f"This run {how} and certifies nothing: {plural(report['not_run'], 'check')} did not run.")
+        if any(target["declared"] for target in self.targets):
+            found.append("“Trusts every origin” is the owner's declaration, so refusing an Origin was not demanded.")
+        if known := sum(result["gate"] == "known" for result in report["results"]):
+            found.append(f"The baseline lists {plural(known, 'failure')}. A listed failure still counts here.")
+        if stale := sum(result["gate"] == "stale" for result in report["results"]):
+            found.append(f"The baseline lists {plural(stale, 'check')} that passed; --mcp-update-baseline drops them.")
+        servers = {target["target"] for target in self.targets if target["role"] == "server"}
+        if fuzzed := sum(f.target["target"] in servers and topic(f.results[0]) in SAMPLED for f in self.failures):
+            found.append(f"Fuzzing found {plural(fuzzed, 'failure')}, which no verdict counts.")
+        return found
+
+    @property
+    def facts(self) -> list[tuple[str, str]]:
+        report = self.report
+        harness = f"{report['harness']['name']} {report['harness']['version']}"
+        facts = [("Harness", harness), ("Date", report["date"].replace("T", " ").replace("Z", " UTC"))]
+        return [*facts, ("Seed", report["seed"] or "none"), ("Options", " ".join(report["options"]) or "none")]
+
+
+def product(target: Json) -> str:
+    return f"{target['name']} {target['version']}".strip()
+
+
+def transport(target: Json) -> str:
+    return str(TRANSPORTS.get(target["transport"], target["transport"]))
+
+
+def topic(result: Json) -> str:
+    return str(result["id"].partition(".")[0])
+
+
+def revisions(failure: Failure) -> str:
+    return ", ".join(result["revision"] for result in failure.results)
+
+
+def _rank(result: Json) -> int:
+    return LEVELS.index(result["level"])

@@ -1,0 +1,75 @@
+"""Checks the servers built with the official SDKs, and writes their matrix to reports/sdk/.
+
+Usage: python reports/sdk_matrix.py SDKS [more options of `mcpconf check`]
+SDKS is the folder that tests/interop/install.sh fills; it is run if the folder does not exist.
+"""
+
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from pytest_mcpconf.reporting import files
+
+ROOT = Path(__file__).resolve().parent.parent
+EVERYTHING = "sdks/everything/node_modules/@modelcontextprotocol/server-everything/dist/index.js"
+SERVERS = {
+    "python_v2": ("sdks/py2/bin/python servers/py2.py", "stdio http sse"),
+    "python_v1": ("sdks/py1/bin/python servers/py1.py", "stdio http sse"),
+    "fastmcp": ("sdks/fastmcp/bin/python servers/fast.py", "stdio http sse"),
+    "typescript_v2": ("node sdks/ts2/server.mjs", "stdio http"),
+    "typescript_v1": ("node sdks/ts1/server.mjs", "stdio http sse"),
+    "everything": (f"node {EVERYTHING}", "stdio"),  # its HTTP modes listen on every interface
+}
+PATHS = {"http": "mcp", "sse": "sse"}
+FIRST_PORT = 18400
+
+
+def fleet() -> tuple[dict[str, object], list[str]]:
+    """A host config, and the commands that start its HTTP servers."""
+    entries: dict[str, object] = {}
+    starts = []
+    for name, (command, transports) in SERVERS.items():
+        for transport in transports.split():
+            program, *arguments = shlex.split(command)
+            entry: object = {"command": program, "args": [*arguments, "stdio"]}
+            if transport in PATHS:
+                port = FIRST_PORT + len(starts)
+                entry = {"type": transport, "url": f"http://127.0.0.1:{port}/{PATHS[transport]}"}
+                starts.append(f"--mcp-start={command} {transport} {port}")
+            entries[f"{name}.{transport}"] = entry
+    return {"mcpServers": entries}, starts
+
+
+def main() -> None:
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
+    sdks = Path(sys.argv[1]).resolve()
+    if not sdks.exists():
+        subprocess.run(["bash", ROOT / "tests/interop/install.sh", sdks], check=True)
+    config, starts = fleet()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "sdks").symlink_to(sdks)
+        Path(folder, "servers").symlink_to(ROOT / "tests/interop/servers")
+        Path(folder, "sdks.json").write_text(json.dumps(config))
+        command = [sys.executable, "-m", "pytest_mcpconf", "check", "file:sdks.json", *starts, "--mcp-report=report"]
+        environment = os.environ | {"FASTMCP_CHECK_FOR_UPDATES": "off"}
+        status = subprocess.run([*command, "-q", "--tb=no", "-rN", *sys.argv[2:]], cwd=folder, env=environment)
+        if status.returncode not in (0, 1):
+            sys.exit("Not every server was judged, so nothing was published.")
+        text = Path(folder, "report/report.json").read_text()
+    # A server's stderr may name the folders of the machine that it ran on.
+    folders = {f"{os.path.realpath(folder)}/": "", f"{sdks}/": "sdks/", f"{ROOT}/": "", f"{Path.home()}/": "~/"}
+    text = re.sub("|".join(map(re.escape, folders)), lambda found: folders[found[0]], text)
+    published = ROOT / "reports/sdk"
+    published.mkdir(exist_ok=True)
+    files.write(published, json.loads(text))
+    (published / "report.json").unlink()  # megabytes that the page already shows
+
+
+if __name__ == "__main__":
+    main()
