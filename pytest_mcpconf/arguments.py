@@ -23,7 +23,7 @@ _MOST_VALUES = 2000
 
 def example(schema: Any) -> Any:
     """From `examples`, `default` or `enum`, else the smallest valid value. Only required members are given."""
-    return _Maker(schema).make(schema, 0)
+    return Maker(schema).make(schema, 0)
 
 
 def answer(method: str, params: Json) -> Json | None:
@@ -42,7 +42,7 @@ def answer(method: str, params: Json) -> Json | None:
     return answers.get(method)
 
 
-class _Maker:
+class Maker:
     def __init__(self, root: Any) -> None:
         self._root = root
         self._left = _MOST_VALUES  # cyclic references and vast schemas end here
@@ -58,11 +58,11 @@ class _Maker:
             return schema.get("const", schema.get("default"))
         if as_list(schema.get("enum")):
             return schema["enum"][0]
-        if (merged := self._merge(schema)) is not None:
+        if (merged := self.merge(schema)) is not None:
             return self.make(merged, depth + 1)
         return self._smallest(schema, depth)
 
-    def _merge(self, schema: Json) -> Json | None:
+    def merge(self, schema: Json) -> Json | None:
         """The schema with one layer of reference or composition folded in."""
         keyword = next((word for word in ("$ref", "allOf", "anyOf", "oneOf") if word in schema), None)
         if keyword is None:
@@ -88,10 +88,10 @@ class _Maker:
                 return {name: self.make(dig(schema, "properties", name), depth + 1) for name in names}
             case "array":
                 first = as_list(schema.get("prefixItems")) or as_list(schema.get("items"))
-                rest = [schema.get("items")] * (_size(schema, "minItems", 0) - len(first))
+                rest = [schema.get("items")] * (size(schema, "minItems", 0) - len(first))
                 return [self.make(item, depth + 1) for item in first + rest]
             case "string":
-                length = min(max(_size(schema, "minLength", 1), 1), _size(schema, "maxLength", _MOST_VALUES))
+                length = min(max(size(schema, "minLength", 1), 1), size(schema, "maxLength", _MOST_VALUES))
                 return _FORMATS.get(str(schema.get("format")), "a" * length)
             case "integer" | "number" as kind:
                 return _number(schema, kind == "integer")
@@ -100,19 +100,24 @@ class _Maker:
         return None
 
 
-def _size(schema: Json, keyword: str, default: int) -> int:
+def size(schema: Json, keyword: str, default: int) -> int:
     return min(schema[keyword], _MOST_VALUES) if type(schema.get(keyword)) is int else default
 
 
-def _number(schema: Json, whole: bool) -> float:
-    bounds = {
+def bounds(schema: Json) -> tuple[float, float, float]:
+    """The lowest and the highest number allowed, and the step."""
+    given = {
         word: value
         for word, value in schema.items()
         if re.fullmatch(r"(exclusiveM|m)(in|ax)imum|multipleOf", word) and is_number(value) and abs(value) < 1e300
     }
-    low = max(bounds.get("minimum", -math.inf), math.nextafter(bounds.get("exclusiveMinimum", -math.inf), math.inf))
-    high = min(bounds.get("maximum", math.inf), math.nextafter(bounds.get("exclusiveMaximum", math.inf), -math.inf))
-    step = max(bounds.get("multipleOf", 1), 1e-6)
+    low = max(given.get("minimum", -math.inf), math.nextafter(given.get("exclusiveMinimum", -math.inf), math.inf))
+    high = min(given.get("maximum", math.inf), math.nextafter(given.get("exclusiveMaximum", math.inf), -math.inf))
+    return low, high, max(given.get("multipleOf", 1), 1e-6)
+
+
+def _number(schema: Json, whole: bool) -> float:
+    low, high, step = bounds(schema)
     nearest: float = (
         step * (math.ceil(low / step) or 1) if low > 0 else step * math.floor(high / step) if high < 0 else 0
     )

@@ -4,13 +4,13 @@ import shlex
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
-from .catalogue import ADVICE, Check
+from .catalogue import ADVICE, Check, catalogue
 from .errors import Unreachable
 from .masking import Masker, variable_for
 from .results import Result
 from .target import Target
 from .transports.records import Exchange, Flaw
-from .verdicts import Breach, Evidence, NotApplicable, Untested
+from .verdicts import Breach, Evidence, Finding, NotApplicable, Untested
 
 _LOG_LINES = 12
 _MESSAGES = 4  # shown of one stream
@@ -22,6 +22,10 @@ def conclude(subject: str, revision: str, check: Check, ending: Exception | str 
     result = Result(
         subject, revision, check.id, check.level_in(revision), "pass", message, check.rule, check.link(revision)
     )
+    if isinstance(ending, Finding):
+        check = catalogue().get(ending.breaks, check) if not ending.always_fails else check
+        result.breaks, result.always_fails, result.spec = ending.breaks, ending.always_fails, check.link(revision)
+        result.level = check.level_in(revision) if ending.breaks else ADVICE
     if isinstance(ending, Breach):
         result.status, result.fix = "fail", check.fix
         result.level = ADVICE if ending.heuristic else result.level

@@ -37,7 +37,8 @@ class Gate:
             # A listed suspicion does not excuse a later proof.
             if self._updating or (entry and entry.level in LEVELS[: LEVELS.index(result.level) + 1]):
                 return "known"
-            return "failed" if self._gating & {result.level, result.id} else "warned"
+            gates = result.always_fails or self._gating & {result.level, result.id, result.breaks}
+            return "failed" if gates else "warned"
         if result.status != "pass":
             return result.status
         stale = entry and self._gating & {entry.level, entry.id} and not (self._updating or result.sampled)

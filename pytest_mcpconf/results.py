@@ -44,6 +44,8 @@ class Result:
     exchange: list[str] = field(default_factory=list)
     repeat: list[str] = field(default_factory=list)  # shell commands
     supply: str = ""  # what would let an untested requirement be tested
+    breaks: str = ""  # for a finding of fuzzing: the id of the requirement that it breaks, if it breaks one
+    always_fails: bool = False  # a crash or a hang under fuzzing fails the run, whatever its level
 
     @property
     def topic(self) -> str:

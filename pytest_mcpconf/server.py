@@ -144,7 +144,7 @@ class Server(Session):
         async def close(session: Session) -> None:
             with suppress(Unreachable, Verdict):
                 if gently and session.is_open and not session.transcript.ended:
-                    await _tidy(session)
+                    await tidy(session)
             with suppress(Unreachable), anyio.CancelScope(shield=not gently):
                 await session.close(gently)
 
@@ -189,7 +189,7 @@ class Server(Session):
         return not carrier.valid and message.code not in _JUDGED_REFUSALS
 
 
-async def _tidy(session: Session) -> None:
+async def tidy(session: Session) -> None:
     """End our subscriptions as a client would, and let answered streams finish."""
     exchanges = list(session.transcript.exchanges)
     for exchange in exchanges:

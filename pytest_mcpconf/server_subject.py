@@ -4,12 +4,13 @@ import re
 import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import anyio
 import anyio.abc
 
-from .catalogue import Check, catalogue, run_order, tour_steps
+from .catalogue import Check, Stage, catalogue, run_order, tour_steps
 from .configuration import FIELDS, expand, split_header
 from .descriptors.specs import resolve
 from .descriptors.targets import split_command
@@ -103,6 +104,8 @@ class ServerSubject:
         self, survey: Survey, cases: Sequence[Case], report: Callable[[Result], None], tasks: anyio.abc.TaskGroup
     ) -> None:
         host = self.server(survey, MODERN, tasks).host
+        fuzzed = [case for case in cases if case.check.stage == Stage.FUZZ]
+        cases = [case for case in cases if case.check.stage != Stage.FUZZ]
         revisions = [revision for revision in survey.revisions if any(case.revision == revision for case in cases)]
         halt: Ending = None
 
@@ -126,6 +129,24 @@ class ServerSubject:
                     running.start_soon(run_revision, revision)
                 else:
                     halt = await run_revision(revision)
+        if fuzzed:
+            await self._fuzz(survey, fuzzed, report, tasks)
+
+    async def _fuzz(
+        self, survey: Survey, cases: Sequence[Case], report: Callable[[Result], None], tasks: anyio.abc.TaskGroup
+    ) -> None:
+        """Last of all and in sessions of its own, so that no other verdict depends on it."""
+        from .fuzzing.run import run_fuzzing  # Hypothesis is slow to import
+
+        def finish(revision: str, check: Check, ending: Ending) -> None:
+            report(conclude(self.name, revision, check, ending, self.masker))
+
+        while self._open:
+            await self._open.popitem()[1].leave(gently=False)
+        for revision in survey.revisions:
+            chosen = [case.check for case in cases if case.revision == revision]
+            passive = [c for c in catalogue().values() if c.passive and self._binds(c, revision, survey)]
+            await run_fuzzing(partial(self.server, survey, revision, tasks), chosen, passive, partial(finish, revision))
 
     def server(self, survey: Survey, revision: str, tasks: anyio.abc.TaskGroup) -> Server:
         """A session that is not yet open."""
@@ -179,4 +200,5 @@ def _options(spec: str, target: Target, settings: Settings, masker: Masker) -> l
             elif key in _TOKENS and not re.fullmatch(r"\$\{\w+\}", item):
                 item = f"${{{key.upper()}}}"
             words.append(option_name(key) + ("" if item is True else f"={shlex.quote(masker.mask(str(item)))}"))
+    words += [f"--hypothesis-seed={shlex.quote(settings.seed)}"] * bool(settings.fuzz)
     return [inert(word) for word in words]

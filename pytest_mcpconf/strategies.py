@@ -13,7 +13,15 @@ from .descriptors import flaws
 from .descriptors.flaws import COMMAND, FLAWS, OWNERS, REMOTE, STDIO, TYPES, URL, Defect, Edit, Malformed
 from .revisions import REVISIONS
 
-__all__ = ["FLAW_NAMES", "Defect", "Malformed", "json_values", "malformed_descriptors", "valid_descriptors"]
+__all__ = [
+    "FLAW_NAMES",
+    "Defect",
+    "Malformed",
+    "json_values",
+    "malformed_descriptors",
+    "malformed_variants",
+    "valid_descriptors",
+]
 
 FLAW_NAMES = tuple(FLAWS)
 _MEMBERS = ["type", *OWNERS]
@@ -167,3 +175,9 @@ def malformed_descriptors(*flaw_names: str) -> st.SearchStrategy[Malformed]:
     if unknown := [name for name in flaw_names if name not in FLAWS]:
         raise ValueError(f"no flaw is named {unknown[0]!r}; the names are {', '.join(FLAWS)}")
     return _spoil(st.one_of(*(_EDITS[name] for name in flaw_names or FLAWS)))
+
+
+def malformed_variants(descriptor: dict[str, Any]) -> st.SearchStrategy[Malformed]:
+    """One valid descriptor, spoiled in each of those ways. What is not spoiled stays as it is, and so is not inert."""
+    edits = st.one_of(*_EDITS.values()).filter(lambda edit: descriptor["type"] in edit.types)
+    return edits.map(lambda edit: edit.apply(descriptor))

@@ -35,6 +35,13 @@ class Breach(Verdict):
         self.log = b""  # the server's stderr, where it explains a death
 
 
+class Finding(Breach):
+    """What fuzzing found. Its level is that of the requirement that it `breaks`, and ADVICE if it breaks none."""
+
+    breaks = ""
+    always_fails = False
+
+
 class NoAnswer(Breach):
     def __init__(self, exchange: Exchange, timed_out: bool) -> None:
         super().__init__("an answer", exchange.lost, exchange)

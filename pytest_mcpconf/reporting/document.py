@@ -79,13 +79,13 @@ def _target(subject: Subject, label: str, survey: Survey, results: list[Result],
     trusting = "--mcp-trust-all-origins" in subject.options and survey.transport != "stdio"
     declared = [TRUSTS_ALL_ORIGINS] * trusting
     revisions = {case.revision for case in cases} | {result.revision for result in results}
-    # What was only sampled is no part of a verdict, unless there is nothing else, as for a validator.
+    # What was only sampled is no part of a verdict, unless it breaks a rule or is all there is, as for a validator.
     has_rules = any(case.check.id.partition(".")[0] not in SAMPLED for case in cases)
     if len(revisions) > 1 and all(result.sampled for result in results if not result.revision):
         revisions.discard("")
     verdicts = []
     for revision in sorted(revisions or {""}, reverse=True):
-        counted = [r for r in results if r.revision == revision and not (has_rules and r.sampled)]
+        counted = [r for r in results if r.revision == revision and (r.breaks or not (has_rules and r.sampled))]
         verdict, statement = _certify(counted, survey, partial)
         statement += "".join(f" ({declaration})" for declaration in declared)
         tally = Counter((result.level, result.status) for result in counted)

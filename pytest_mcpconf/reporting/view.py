@@ -93,7 +93,7 @@ class View:
             found.append(f"The baseline lists {plural(stale, 'check')} that passed; --mcp-update-baseline drops them.")
         servers = {target["target"] for target in self.targets if target["role"] == "server"}
         if fuzzed := sum(f.target["target"] in servers and topic(f.results[0]) in SAMPLED for f in self.failures):
-            found.append(f"Fuzzing found {plural(fuzzed, 'failure')}, which no verdict counts.")
+            found.append(f"Fuzzing found {plural(fuzzed, 'failure')}, which a verdict counts only if a rule is broken.")
         return found
 
     @property

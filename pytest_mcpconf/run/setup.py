@@ -13,6 +13,7 @@ from ..baseline import Baseline, Entry
 from ..errors import UsageError
 from ..gate import Gate
 from ..masking import inert
+from ..progress import STATUS
 from ..reporting import REPORT_FILES
 from ..saving import require_writable
 from ..server_subject import server_subjects
@@ -39,6 +40,8 @@ def set_up(config: pytest.Config, options: Mapping[str, Any]) -> None:
             _require_writable(settings)
     except UsageError as error:
         raise pytest.UsageError("\n".join(map(inert, str(error).splitlines()))) from None
+    if engine.seed and not engine.is_worker:
+        STATUS.attach()
     collection = Collection(engine)
     if collection.checks_only:  # the project's filters are for its own code, and none of that runs
         config.option.pythonwarnings = ["ignore"]

@@ -20,12 +20,12 @@ class Budget:
     """Bounds the memory that one target's transcripts take."""
 
     def __init__(self) -> None:
-        self._left = limits.TRANSCRIPT_BYTES
+        self.left = limits.TRANSCRIPT_BYTES
         self._large_results: dict[int, Any] = {}
 
     def spend(self, size: int) -> None:
-        self._left -= size + 1000
-        if self._left < 0:
+        self.left -= size + 1000
+        if self.left < 0:
             raise OverLimit(
                 f"the server said more than fits in {limits.TRANSCRIPT_BYTES >> 20} MB, the harness's limit"
             )
@@ -38,7 +38,7 @@ class Budget:
             if len(raw) > 4096 and isinstance(value, dict) and "result" in value:
                 key = hash(json.dumps(value["result"]))
                 if key in self._large_results:
-                    self._left += size - min(len(raw), limits.EVIDENCE_BYTES)
+                    self.left += size - min(len(raw), limits.EVIDENCE_BYTES)
                 value["result"] = self._large_results.setdefault(key, value["result"])
         except RecursionError:
             raise OverLimit("the server sent JSON nested too deeply for the harness to read") from None

@@ -1,15 +1,12 @@
 """Search for the smallest input on which a validator breaks a property. Knows nothing of pytest."""
 
-from collections.abc import Callable
-from contextlib import suppress
-from random import Random
 from typing import NamedTuple
 
-from hypothesis import HealthCheck, Phase, Verbosity, find, settings
 from hypothesis import strategies as st
-from hypothesis.errors import NoSuchExample
 
 from ..descriptors.flaws import FLAWS, Malformed
+from ..fuzzing.search import drawn, smallest
+from ..progress import STATUS
 from ..strategies import json_values, malformed_descriptors, valid_descriptors
 from .outcomes import Outcome
 from .properties import ACCEPTS_VALID, NEVER_CRASHES, PROPERTIES
@@ -41,6 +38,7 @@ def fuzz(validator: Validator, name: str, seed: object, examples: int) -> Search
         text, outcome = validator.text(case.descriptor), validator.judge(case.descriptor)
         problem = problem_with(case, outcome, validator.wrap)
         tried[text] = Finding(text, problem, outcome) if problem else None
+        STATUS.show(f"descriptor.{name}: input {len(tried)}")
         return tried[text]
 
     def first_finding(cases: list[Malformed]) -> Finding | None:
@@ -49,12 +47,10 @@ def fuzz(validator: Validator, name: str, seed: object, examples: int) -> Search
 
     if finding := first_finding(corners):
         return Search(len(tried), finding)
-    if validator.is_command:
-        # Hypothesis runs one example at a time. So draw them all, run them side by side, and go back only to shrink.
-        drawn: list[Malformed] = []
-        _smallest(name, seed, examples, drawn.append)
-        if not first_finding(drawn):
-            return Search(len(tried), None)
+    origin = _cases(name), f"{seed} {name}", examples
+    # Hypothesis runs one example at a time. So draw them all, run them side by side, and go back only to shrink.
+    if validator.is_command and not first_finding(drawn(*origin)):
+        return Search(len(tried), None)
     budget, shrinking = SHRINKING_BUDGET, False
 
     def fails(case: Malformed) -> bool:
@@ -67,24 +63,9 @@ def fuzz(validator: Validator, name: str, seed: object, examples: int) -> Search
         shrinking = shrinking or bool(tried.get(text))
         return bool(tried.get(text))
 
-    smallest = _smallest(name, seed, examples, fails)
-    findings = [tried[validator.text(smallest.descriptor)]] if smallest else tried.values()
+    shrunk = smallest(*origin, fails)
+    findings = [tried[validator.text(shrunk.descriptor)]] if shrunk else tried.values()
     return Search(len(tried), next(filter(None, findings), None))
-
-
-def _smallest(name: str, seed: object, examples: int, fails: Callable[[Malformed], bool | None]) -> Malformed | None:
-    chosen = settings(
-        max_examples=examples,
-        database=None,
-        deadline=None,
-        derandomize=False,
-        phases=[Phase.generate, Phase.shrink],
-        suppress_health_check=list(HealthCheck),
-        verbosity=Verbosity.quiet,
-    )
-    with suppress(NoSuchExample):
-        return find(_cases(name), lambda case: bool(fails(case)), settings=chosen, random=Random(f"{seed} {name}"))
-    return None
 
 
 def _cases(name: str) -> st.SearchStrategy[Malformed]:

@@ -9,11 +9,13 @@ from ..catalogue import catalogue
 from ..errors import Unreachable
 from ..evidence import conclude, log_tail
 from ..masking import Masker, inert
+from ..progress import STATUS
 from ..results import Result, Survey
 from ..runner import Ending, explained
 from ..settings import Settings
 from ..subject import Case
-from .trial import Trial, in_thread
+from ..threads import in_thread
+from .trial import Trial
 from .validator import Validator
 
 EXAMPLES = 100
@@ -53,6 +55,7 @@ class ValidatorSubject:
                 ending = await case.check.function(trial)
             except Exception as error:
                 ending = explained(error)
+            STATUS.clear()
             report(conclude(self.name, "", case.check, ending, self.masker))
 
     async def release(self) -> None:

@@ -1,21 +1,11 @@
 """What a `descriptor.*` check is handed."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
-
-import anyio.to_thread
 
 from ..descriptors.flaws import corners
+from ..threads import in_thread
 from ..verdicts import Breach, NotApplicable, Untested
 from .validator import Validator
-
-T = TypeVar("T")
-
-
-async def in_thread(function: Callable[[], T]) -> T:
-    """Cancelling abandons the thread. Closing the validator then ends it."""
-    return await anyio.to_thread.run_sync(function, abandon_on_cancel=True)
 
 
 @dataclass(frozen=True)

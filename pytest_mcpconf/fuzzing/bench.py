@@ -1,0 +1,128 @@
+"""A server that is started anew whenever an input has spoiled it. Its traffic stays apart from the checks'."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from .. import limits
+from ..catalogue import Check
+from ..errors import Unreachable
+from ..results import LEVELS, Level
+from ..runner import judge
+from ..server import Server, tidy
+from ..transports.transcript import Budget
+from ..verdicts import Breach, NoAnswer, Untested, Verdict
+from .cases import Input
+from .liveness import Down, carries_on
+
+CRASH, HANG, UNANSWERED, CHANGED = "crash", "hang", "unanswered", "changed"
+_AFTERMATH = 0.1  # seconds in which a crash may trail its cause
+
+
+@dataclass
+class Fault:
+    kind: str  # one of the four above, or the id of a passive check
+    breach: Breach
+    level: Level | None = None  # that of the passive check
+
+
+class Bench:
+    def __init__(self, unopened: Callable[[], Server], passive: Sequence[Check]) -> None:
+        self._unopened, self.passive = unopened, passive
+        self.server = unopened()
+        self.history: list[Input] = []  # since the session began
+        self.judged = False  # whether the last input came to a judgement
+        self.spoiled = True
+        self.launches = 0
+        self._down = False
+
+    @property
+    def is_full(self) -> bool:
+        return self.server.host.budget.left < limits.TRANSCRIPT_BYTES / 2
+
+    async def renew(self, env: Mapping[str, str] | None = None) -> None:
+        """A Breach means that the server did not come up."""
+        old, host, target = self.server, self.server.host, self.server.host.target
+        await self.close()
+        if self._down and host.started:
+            await host.stop_server()
+        await host.start_server()
+        self.server, self.history, self._down, host.budget = self._unopened(), [], False, Budget()
+        self.server.memory, self.server.input_schemas = old.memory, old.input_schemas
+        self.launches += 1
+        host.target = replace(target, env={**target.env, **(env or {})})
+        try:
+            await self.server.begin()
+        except Verdict as verdict:
+            if not env:
+                raise Unreachable(f"the server went away during the run ({verdict})", old.log()) from None
+            raise
+        finally:
+            host.target = target
+        self.spoiled = bool(env)
+
+    async def close(self) -> None:
+        self.spoiled = True
+        await self.server.leave(gently=False)
+
+    async def play(self, case: Input, timeout: float = 0) -> Fault | None:
+        """Play one input on the session as it is, or on a new one if that is spoiled."""
+        try:
+            env = getattr(case, "env", None)
+            if env or self.spoiled:
+                await self.renew(env)
+            self.history.append(case)
+            settings = self.server.host.settings
+            self.server.settings = replace(settings, timeout=timeout) if timeout else settings
+            self.judged = await case.play(self.server)
+        except Untested:
+            self.judged = False
+        except Breach as breach:
+            self.history = self.history or [case]
+            return await self._diagnosed(breach)
+        return None
+
+    async def settle(self, seconds: float = _AFTERMATH) -> Fault | None:
+        """Look for a fault that trails the last input."""
+        try:
+            await self.server.until(lambda: False, seconds)
+            await carries_on(self.server)
+        except Down as down:
+            return await self._diagnosed(down)
+        return None
+
+    async def _diagnosed(self, breach: Breach) -> Fault:
+        """Say what became of the server, in words that are the same on every run."""
+        server = self.server
+        self.spoiled = self._down = True
+        if not isinstance(breach, Down | NoAnswer):
+            return Fault(CHANGED, breach)
+        process = server.connections[-1].process or server.host.started
+        fate = await process.obituary() if process and not breach.timed_out else ""
+        if fate and (server.transport == "stdio" or not await server.host.web.is_listening()):
+            kind, received = CRASH, f"the server {fate}"
+        elif breach.timed_out:
+            kind, received = HANG, "no answer" if isinstance(breach, NoAnswer) else "the server stopped answering"
+        elif isinstance(breach, Down) or server.transport == "stdio" or not await server.host.web.is_listening():
+            kind, received = CRASH, "the server stopped serving"
+        else:
+            kind, received = UNANSWERED, breach.received
+        diagnosed = Breach(breach.expected, received, *breach.evidence[-3:])
+        diagnosed.log = server.log()
+        return Fault(kind, diagnosed)
+
+    async def breaches(self, only: str = "") -> list[Fault]:
+        """What the passive checks make of the session so far, the gravest first."""
+        server = self.server
+        await tidy(server)
+        vars(server).pop("messages", None)  # cached, as the checks expect the session to be over
+        faults = [
+            Fault(check.id, ending, "ADVICE" if ending.heuristic else check.level_in(server.revision))
+            for check in self.passive
+            if only in ("", check.id) and isinstance(ending := judge(server, check), Breach)
+        ]
+        return sorted(faults, key=gravity)
+
+
+def gravity(fault: Fault) -> int:
+    """Lower is graver."""
+    return LEVELS.index(fault.level) if fault.level else -1

@@ -1,0 +1,121 @@
+"""From a fault in a long session to the smallest input that brings it back on a fresh server."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import anyio
+from anyio import from_thread
+from hypothesis.strategies import SearchStrategy
+
+from .. import limits
+from ..threads import in_thread
+from ..verdicts import Finding, Untested
+from .bench import CHANGED, HANG, UNANSWERED, Bench, Fault
+from .cases import Input, Probe
+from .search import smallest
+
+ANSWERED = "jsonrpc.request-answered"
+_SHORT_DEADLINE = 0.5  # while a hang is shrunk; the result must then hang for the whole deadline
+
+
+class Origin(NamedTuple):
+    strategy: SearchStrategy[Input]
+    seed: str
+    examples: int
+
+
+class Investigation:
+    def __init__(self, bench: Bench, fault: Fault, history: list[Input]) -> None:
+        self._bench, self._fault, self._inputs = bench, fault, list(history)
+        self._deadline = anyio.current_time() + limits.SHRINK_SECONDS
+        self._replays = True
+        self.remark = ""
+
+    @property
+    def _has_time(self) -> bool:
+        return anyio.current_time() < self._deadline
+
+    async def run(self, origins: Mapping[str, Origin]) -> None:
+        alone = await self._replay(self._inputs[-1:]) if not self._fault.level else False
+        if not alone and not await self._bisect():
+            self._replays, self.remark = False, "seen once, and not again on replay"
+        elif len(self._inputs) == 1:
+            await self._shrink(origins[self._inputs[0].text])
+
+    async def _replay(self, inputs: list[Input]) -> bool:
+        """On a fresh server. If they bring the fault back, they become the finding."""
+        await self._bench.close()
+        fault = None
+        for case in inputs:
+            fault = fault or await self._bench.play(case)
+        inputs, fault = self._bench.history, fault or await self._bench.settle() or await self._breach()
+        if fault and fault.kind == self._fault.kind:
+            self._fault, self._inputs = fault, list(inputs)
+            return True
+        return False
+
+    async def _breach(self) -> Fault | None:
+        return next(iter(await self._bench.breaches(self._fault.kind)), None) if self._fault.level else None
+
+    async def _bisect(self) -> bool:
+        """For a fault that trails its cause, or takes several inputs."""
+        found = False
+        while (half := len(self._inputs) // 2) and self._has_time:
+            if not (await self._replay(self._inputs[:half]) or await self._replay(self._inputs[half:])):
+                break
+            found = True
+        return found or await self._replay(self._inputs)
+
+    async def _shrink(self, origin: Origin) -> None:
+        """Hypothesis draws the same inputs again, passes over those before the culprit, and shrinks that."""
+        culprit, bench = self._inputs[0], self._bench
+        verdicts: dict[str, bool] = {}
+        most_launches = bench.launches + limits.SHRINK_LAUNCHES
+        timeout = min(_SHORT_DEADLINE, bench.server.host.settings.timeout) if self._fault.kind == HANG else 0
+
+        async def attempt(case: Input) -> bool:
+            if not self._has_time or bench.launches >= most_launches or len(verdicts) > limits.SHRINK_ATTEMPTS:
+                self.remark = "shrinking was cut short"
+                return False
+            fault = await bench.play(case, timeout) or await bench.settle(0) or await self._breach()
+            bench.spoiled |= bool(fault) or bench.is_full
+            return bool(fault and fault.kind == self._fault.kind)
+
+        def fails(case: Input) -> bool:
+            if case.text not in verdicts and (verdicts or case.text == culprit.text):
+                verdicts[case.text] = not verdicts or from_thread.run(attempt, case)
+            return verdicts.get(case.text, False)
+
+        bench.spoiled = True
+        shrunk = await in_thread(lambda: smallest(*origin, fails))
+        if shrunk and shrunk.text != culprit.text and not await self._replay([shrunk]):
+            self.remark = "not shrunk, as smaller inputs did not fail alike"
+
+    def verdict(self) -> Exception:
+        fault, inputs = self._fault, self._inputs
+        shown = " then ".join(case.text for case in inputs[-3:])
+        notes = [f"after {len(inputs) - 3} other inputs"] * (len(inputs) > 3) + [self.remark] * bool(self.remark)
+        shown += f" ({'; '.join(notes)})" if notes else ""
+        if not self._replays and fault.kind in (HANG, UNANSWERED):
+            return Untested(f"{fault.breach.received}, on {shown}", "a longer --mcp-timeout")
+        breach = fault.breach
+        expected = f"{breach.expected} ({fault.kind})" if fault.level else breach.expected
+        received = f"{breach.received}, on {shown}" if not fault.level else f"on {shown}: {breach.received}"
+        finding = Finding(expected, received, *breach.evidence, heuristic=breach.heuristic)
+        finding.log, finding.always_fails = breach.log, not fault.level
+        if fault.level:
+            finding.breaks = fault.kind
+        elif fault.kind != CHANGED and all(case.valid for case in inputs) and not self._may_be_waiting():
+            finding.breaks = ANSWERED
+        return finding
+
+    def _may_be_waiting(self) -> bool:
+        """A number among a tool's arguments may have asked for that much time."""
+        last = self._inputs[-1]
+        return self._fault.kind == HANG and isinstance(last, Probe) and _holds_large_number(last.params)
+
+
+def _holds_large_number(value: object) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_holds_large_number, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, int | float) and value > 1

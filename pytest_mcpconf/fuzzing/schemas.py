@@ -1,0 +1,142 @@
+"""Strategies for the arguments of a tool, from its input schema."""
+
+import math
+import re
+from contextlib import suppress
+from string import printable
+from typing import Any
+
+from hypothesis import strategies as st
+from hypothesis.errors import HypothesisException
+
+from ..arguments import Maker, bounds, example, size
+from ..jsonvalues import Json, as_list, as_object, encode, objects_in
+from .cases import Probe
+from .offer import AllowedTool
+from .values import JUNK, LONGEST, SHORT_TEXT, text
+
+_SAFE = 2**53 - 1
+_DEEPEST, _MOST_NODES = 8, 500  # past these, an example stands in
+_NOT_INERT = re.compile(r"://|^\W*[/~*]|^\.+$|\.\./")
+_NOT_REGULAR = re.compile(r"\(\?<?[=!]|\\[1-9bB]|\{\d*,?\d{4}")
+
+
+def valid_calls(tool: AllowedTool) -> st.SearchStrategy[Probe]:
+    def call(arguments: Json) -> Probe:
+        return Probe("tools/call", {"name": tool.name, "arguments": arguments}, valid=True)
+
+    return fitting(tool.schema | {"type": "object"}).map(as_object).map(call)
+
+
+def invalid_calls(tool: AllowedTool) -> st.SearchStrategy[Probe]:
+    """Arguments that work, with one of them missing or junk. Junk may fit the schema by chance, which does no harm."""
+
+    def call(arguments: Any) -> Probe:
+        # A parser may refuse a lone surrogate, and then cannot tell whom to answer.
+        owed = isinstance(arguments, dict) and not re.search(rb"\\ud[89a-f]", encode(arguments))
+        return Probe("tools/call", {"name": tool.name, "arguments": arguments}, owed=owed)
+
+    return (_spoiled(tool.arguments, [*as_object(tool.schema.get("properties")), "mcpconf-unknown"]) | JUNK).map(call)
+
+
+def _spoiled(value: Json, more: list[str]) -> st.SearchStrategy[Json]:
+    def put(name: str, junk: st.SearchStrategy[Any]) -> st.SearchStrategy[Json]:
+        return junk.map(lambda drawn: value | {name: drawn})
+
+    ways = [put(name, JUNK) for name in dict.fromkeys([*value, *more])]
+    for name, member in value.items():
+        ways.append(st.just({key: kept for key, kept in value.items() if key != name}))
+        if isinstance(member, dict) and member:
+            ways.append(put(name, _spoiled(member, [])))
+        elif isinstance(member, list):
+            ways.append(put(name, st.lists(JUNK, min_size=1, max_size=2)))
+    return st.one_of(ways)
+
+
+def fitting(schema: Json) -> st.SearchStrategy[Any]:
+    """Values for the keywords that tools use. Where others bind, such as `not` or `if`, some will not fit."""
+    return _Builder(schema).build(schema, 0)
+
+
+class _Builder:
+    def __init__(self, root: Json) -> None:
+        self._maker, self._left = Maker(root), _MOST_NODES
+
+    def build(self, schema: Any, depth: int) -> st.SearchStrategy[Any]:
+        schema, self._left = as_object(schema), self._left - 1
+        if "const" in schema or as_list(schema.get("enum")):
+            return st.sampled_from([schema["const"]] if "const" in schema else schema["enum"])
+        if depth > _DEEPEST or self._left < 0:
+            return st.just(self._maker.make(schema, 0))
+        for keyword in ("anyOf", "oneOf", "type"):
+            branches = as_list(schema.get(keyword)) if keyword == "type" else objects_in(schema.get(keyword))
+            if len(branches) > 1:
+                return st.one_of([self.build(schema | {keyword: [branch]}, depth) for branch in branches])
+        if (merged := self._maker.merge(schema)) is not None:
+            return self.build(merged, depth + 1)
+        match next(iter(as_list(schema.get("type"))), schema.get("type", "object" if "properties" in schema else "")):
+            case "object":
+                return self._object(schema, depth + 1)
+            case "array":
+                return self._array(schema, depth + 1)
+            case "integer" | "number" as kind:
+                return _numbers(schema, kind == "integer")
+            case "boolean":
+                return st.booleans()
+            case "null":
+                return st.none()
+        return _strings(schema)
+
+    def _object(self, schema: Json, depth: int) -> st.SearchStrategy[Json]:
+        members = as_object(schema.get("properties"))
+        names = [name for name in as_list(schema.get("required")) if isinstance(name, str)]
+        if not members and not names and isinstance(others := schema.get("additionalProperties"), dict):
+            return st.dictionaries(SHORT_TEXT, self.build(others, depth), max_size=3)
+        required = {name: self.build(members.get(name), depth) for name in names}
+        optional = {name: self.build(member, depth) for name, member in members.items() if name not in required}
+        return st.fixed_dictionaries(required, optional=optional or None)
+
+    def _array(self, schema: Json, depth: int) -> st.SearchStrategy[list[Any]]:
+        if first := as_list(schema.get("prefixItems")) or as_list(schema.get("items")):
+            return st.tuples(*(self.build(item, depth) for item in first)).map(list)
+        fewest = max(size(schema, "minItems", 0), 0)
+        if fewest > 20:
+            return st.just(self._maker.make(schema, 0))
+        most = max(fewest, min(size(schema, "maxItems", fewest + 4), fewest + 4))
+        items = st.lists(self.build(schema.get("items"), depth), min_size=fewest, max_size=most)
+        return items.map(_distinct) if schema.get("uniqueItems") else items
+
+
+def _distinct(items: list[Any]) -> list[Any]:
+    return [item for index, item in enumerate(items) if item not in items[:index]]
+
+
+def _numbers(schema: Json, whole: bool) -> st.SearchStrategy[float]:
+    low, high, step = bounds(schema)
+    first, last = math.ceil(max(low / step, -_SAFE // step)), math.floor(min(high / step, _SAFE // step))
+    ways: list[st.SearchStrategy[float]] = []
+    if first <= last:
+        nearest = min(max(0, first), last)
+        counts = st.integers(max(first, nearest - 20), min(last, nearest + 20)) | st.integers(first, last)
+        ways.append((counts | st.sampled_from([first, last])).map(lambda count: count * step))
+    if not whole and "multipleOf" not in schema and low < high:
+        ways.append(st.floats(max(low, -1e300), min(high, 1e300), allow_subnormal=False))
+    return st.one_of(ways) if ways else st.just(example(schema))
+
+
+def _strings(schema: Json) -> st.SearchStrategy[str]:
+    """A format gives its one inert example: a generated address would be somebody's."""
+    fallback = example(schema | {"type": "string"})
+    if schema.get("format") in ("password", "binary") or "format" not in schema:
+        shortest, longest = max(size(schema, "minLength", 0), 0), max(size(schema, "maxLength", LONGEST), 0)
+        if "pattern" not in schema:
+            return text(shortest, longest)
+        with suppress(HypothesisException, re.error, OverflowError):
+            if not _NOT_REGULAR.search(pattern := str(schema["pattern"])):
+                (
+                    matching := st.from_regex(re.compile(pattern, re.ASCII), fullmatch=True, alphabet=printable)
+                ).validate()
+                return matching.map(
+                    lambda v: v if shortest <= len(v) <= longest and not _NOT_INERT.search(v) else fallback
+                )
+    return st.just(fallback)

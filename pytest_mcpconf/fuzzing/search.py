@@ -1,0 +1,39 @@
+"""Hypothesis as a function of the seed alone."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from random import Random
+from typing import TypeVar
+from unittest.mock import patch
+
+from hypothesis import HealthCheck, Phase, Verbosity, find, settings
+from hypothesis.errors import NoSuchExample
+from hypothesis.strategies import SearchStrategy
+
+T = TypeVar("T")
+# Hypothesis mixes in the constants of whatever local modules are imported, and has no setting against it. A finding
+# would then not come back under its seed, and the URLs and keys in a conftest.py would be sent to the target.
+_CONSTANTS = "hypothesis.internal.conjecture.providers.HypothesisProvider._maybe_draw_constant"
+
+
+def smallest(strategy: SearchStrategy[T], seed: str, examples: int, fails: Callable[[T], object]) -> T | None:
+    chosen = settings(
+        max_examples=examples,
+        backend="hypothesis",
+        database=None,
+        deadline=None,
+        derandomize=False,
+        phases=[Phase.generate, Phase.shrink],
+        suppress_health_check=list(HealthCheck),
+        verbosity=Verbosity.quiet,
+    )
+    with suppress(NoSuchExample), patch(_CONSTANTS, lambda *_, **__: None, create=True):
+        return find(strategy, lambda value: bool(fails(value)), settings=chosen, random=Random(seed))
+    return None
+
+
+def drawn(strategy: SearchStrategy[T], seed: str, examples: int) -> list[T]:
+    """The values that `smallest` tries, in its order, for as long as none fails."""
+    values: list[T] = []
+    smallest(strategy, seed, examples, values.append)
+    return values

@@ -1,0 +1,137 @@
+"""What `--mcp-fuzz` holds a server to. Each check searches for an input that brings it down or makes it break a rule.
+
+A finding has the level of the rule that it breaks; the level here is that of a crash. The strategies are imported
+where they are used, since Hypothesis is slow to import.
+"""
+
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Any
+
+from pytest_mcpconf.arguments import example
+from pytest_mcpconf.catalogue import ADVICE, HTTP, MUST, STDIO, Stage, check
+from pytest_mcpconf.configuration import split_call
+from pytest_mcpconf.errors import Unreachable
+from pytest_mcpconf.fuzzing.offer import AllowedTool, Offer
+from pytest_mcpconf.jsonvalues import as_object
+from pytest_mcpconf.revisions import MODERN
+from pytest_mcpconf.server import Server
+from pytest_mcpconf.verdicts import NotApplicable, Untested, some
+
+from .description import _listed
+
+if TYPE_CHECKING:
+    from pytest_mcpconf.fuzzing.fuzzer import Fuzzer
+
+FUZZ: dict[str, Any] = {"stage": Stage.FUZZ, "when": lambda target, settings: settings.fuzz}
+ANSWER: dict[str, Any] = FUZZ | {
+    "spec": "basic/index#messages", "fix": "Catch what the handler raises, and answer with a result or an error."}
+SURVIVE: dict[str, Any] = FUZZ | {"fix": "Check input before using it. Refuse what is wrong, and carry on."}
+MOST_LAUNCHES, MOST_PROMPTS = 10, 20
+
+
+@check("fuzz.valid-requests", MUST, **ANSWER)
+async def valid_requests(fuzzer: "Fuzzer") -> str:
+    """A valid request is answered whatever text its id, cursor, name, prompt arguments or `_meta` hold."""
+    from pytest_mcpconf.fuzzing.requests import valid
+
+    return await fuzzer.search({"": valid(await fuzzer.offer(offer_of))})
+
+
+@check("fuzz.valid-arguments", MUST, **ANSWER)
+async def valid_arguments(fuzzer: "Fuzzer") -> str:
+    """A tool answers any arguments that fit its input schema."""
+    from pytest_mcpconf.fuzzing.schemas import valid_calls
+
+    return await fuzzer.search({tool.name: valid_calls(tool) for tool in await _allowed(fuzzer)})
+
+
+@check("fuzz.sequences", MUST, **ANSWER)
+async def sequences(fuzzer: "Fuzzer") -> str:
+    """In any order of calling, cancelling, dropping, re-issuing and listening, each request that stands is answered."""
+    from pytest_mcpconf.fuzzing.sequences import conversations
+
+    return await fuzzer.search({"": conversations(await fuzzer.offer(offer_of))})
+
+
+@check("fuzz.invalid-arguments", ADVICE, **SURVIVE)
+async def invalid_arguments(fuzzer: "Fuzzer") -> str:
+    """A tool answers arguments that do not fit its input schema, and the server carries on."""
+    from pytest_mcpconf.fuzzing.schemas import invalid_calls
+
+    return await fuzzer.search({tool.name: invalid_calls(tool) for tool in await _allowed(fuzzer)})
+
+
+@check("fuzz.params", ADVICE, **SURVIVE)
+async def ill_typed_params(fuzzer: "Fuzzer") -> str:
+    """The server carries on after malformed descriptors and other ill-typed values as params, `_meta` or arguments."""
+    from pytest_mcpconf.fuzzing.requests import ill_typed
+
+    return await fuzzer.search({"": ill_typed(await fuzzer.offer(offer_of))})
+
+
+@check("fuzz.envelopes", ADVICE, **SURVIVE)
+async def broken_envelopes(fuzzer: "Fuzzer") -> str:
+    """The server carries on after JSON that is no proper request, notification or response."""
+    from pytest_mcpconf.fuzzing.requests import envelopes
+
+    return await fuzzer.search({"": envelopes(await fuzzer.offer(offer_of))})
+
+
+@check("fuzz.framing", ADVICE, **SURVIVE)
+async def broken_framing(fuzzer: "Fuzzer") -> str:
+    """The server carries on after bytes that are cut short, are no JSON or no UTF-8, or are nested deep."""
+    from pytest_mcpconf.fuzzing.requests import framing
+
+    await fuzzer.offer(offer_of)
+    return await fuzzer.search({"": framing()})
+
+
+@check("fuzz.headers", ADVICE, since=MODERN, on=HTTP, **SURVIVE)
+async def broken_headers(fuzzer: "Fuzzer") -> str:
+    """The server carries on after mirrored headers that do not match the body, or whose Base64 form is broken."""
+    from pytest_mcpconf.fuzzing.requests import headers
+
+    return await fuzzer.search({"": headers(await fuzzer.offer(offer_of))})
+
+
+@check("fuzz.launch-env", ADVICE, on=STDIO, fix="Read only the variables that the server needs.", **FUZZ)
+async def odd_environment(fuzzer: "Fuzzer") -> str:
+    """Odd values in further `env` entries of the target's descriptor give the same clean server."""
+    from pytest_mcpconf.fuzzing.launches import launches
+
+    await fuzzer.offer(offer_of)
+    return await fuzzer.search({"": launches(fuzzer.usual)}, min(fuzzer.settings.fuzz, MOST_LAUNCHES))
+
+
+@check("fuzz.launch-malformed", ADVICE, fix="This is a fault of the harness; please report it.", **FUZZ)
+async def malformed_descriptors(fuzzer: "Fuzzer") -> str:
+    """Malformed variants of the target's descriptor are refused, with nothing launched."""
+    from pytest_mcpconf.fuzzing.launches import refusals
+
+    refused, accepted = await refusals(fuzzer.usual, fuzzer.seed)
+    if accepted:
+        raise Unreachable(f"a bug in the harness: it accepts the target's descriptor with {accepted}")
+    return f"held on {refused} inputs"
+
+
+async def _allowed(fuzzer: "Fuzzer") -> list[AllowedTool]:
+    offer = await fuzzer.offer(offer_of)
+    if "tools" not in offer.capabilities:
+        raise NotApplicable("the server does not declare tools")
+    return some(offer.tools, Untested("no listed tool may be called", "--mcp-call=NAME"))
+
+
+async def offer_of(server: Server) -> Offer:
+    declared = [name for name in server.capabilities or () if server.declares(name)]
+    details = [f"{name}.{detail}" for name in declared for detail in ("listChanged", "subscribe")]
+    prompts = await _listed(server, "prompts/list", "prompts") if "prompts" in declared else []
+    tools = await _listed(server, "tools/list", "tools") if "tools" in declared else []
+    allowed = []
+    for tool in tools:
+        for pattern, given in map(split_call, server.settings.call):
+            if fnmatchcase(tool["name"], pattern):
+                schema = server.input_schemas[tool["name"]] = as_object(tool.get("inputSchema"))
+                allowed.append(AllowedTool(tool["name"], schema, given or as_object(example(schema))))
+    capabilities = frozenset([*declared, *filter(server.declares, details)])
+    named = [prompt for prompt in prompts if isinstance(prompt.get("name"), str)]
+    return Offer(server.modern, server.transport, server.plain_method, capabilities, named[:MOST_PROMPTS], allowed)
