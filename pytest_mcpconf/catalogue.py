@@ -31,11 +31,13 @@ _PAGES_BEFORE_MODERN = {
 class Stage(IntEnum):
     """The order of a run: what may change or kill the server comes after what only asks."""
 
-    ASK = 0
-    CALL = 1
-    PROVOKE = 2
-    FUZZ = 3
-    JUDGE = 4  # passive checks, once the server is gone
+    ENTER = 0  # authorization, which can be judged even if all else is refused
+    LIST = 1
+    ASK = 2
+    CALL = 3
+    PROVOKE = 4
+    FUZZ = 5
+    JUDGE = 6  # passive checks, once the server is gone
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +90,8 @@ def check(id: str, level: Level, **details: Any) -> Callable[[F], F]:
     def enter(function: F) -> F:
         if not inspect.iscoroutinefunction(function):
             details["stage"] = Stage.JUDGE
-        _checks[id] = Check(id, level, function, " ".join((function.__doc__ or "").split()), **details)
+        details.setdefault("rule", " ".join((function.__doc__ or "").split()))
+        _checks[id] = Check(id, level, function, **details)
         return function
 
     return enter

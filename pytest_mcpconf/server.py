@@ -197,6 +197,8 @@ async def tidy(session: Session) -> None:
             await session.cancel(exchange)
     answered = [e for e in exchanges if e.answered and e.is_stream and session.transport == "http"]
     await session.until(lambda: all(e.ended for e in answered), min(session.settings.timeout, 2))
+    for exchange in answered:
+        exchange.lingered = not exchange.ended
 
 
 class Shared(Generic[T, *Ts]):

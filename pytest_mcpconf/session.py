@@ -58,12 +58,14 @@ class Session:
         asked: list[Message] = []
         connection.transcript.on_request = lambda request: self._answer(connection, request, asked)
 
-    async def greet(self, version: str = "") -> Exchange:
-        """Begin the era's opening request."""
+    def hello(self, version: str = "") -> Json:
+        """The era's opening request."""
         version = version or self.revision
-        hello = {"protocolVersion": version, "capabilities": self.client_capabilities, "clientInfo": wire.CLIENT_INFO}
-        message = self.message("server/discover") if self.modern else self.message("initialize", hello)
-        self.greeting = await self.start(message)
+        params = {"protocolVersion": version, "capabilities": self.client_capabilities, "clientInfo": wire.CLIENT_INFO}
+        return self.message("server/discover") if self.modern else self.message("initialize", params)
+
+    async def greet(self, version: str = "") -> Exchange:
+        self.greeting = await self.start(self.hello(version))
         return self.greeting
 
     async def confirm(self) -> None:

@@ -28,6 +28,10 @@ LISTS = {  # method: the member that holds the entries, and the one that names a
     "resources/templates/list": ("resourceTemplates", "uriTemplate"),
 }
 HTTP_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+META_KEY = re.compile(
+    r"((?!\d)[^\W_]+(-+[^\W_]+)*+(\.(?!\d)[^\W_]+(-+[^\W_]+)*+)*+/)?([^\W_]([\w.-]*[^\W_])?)?", re.ASCII
+)
+INPUTS = ("roots/list", "sampling/createMessage", "elicitation/create")  # each needs the capability of its first word
 
 
 def base64_form(text: str) -> str:
@@ -42,12 +46,18 @@ def header_value(value: Any) -> str:
     return text if plain else base64_form(text)
 
 
-def mirrored_parameters(schema: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, tuple[str, ...], Json]]:
-    """The header, argument path and schema of each property that `x-mcp-header` marks."""
+def properties_of(schema: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Json]]:
+    """The argument path and schema of each property that a chain of `properties` leads to."""
     for name, child in as_object(dig(schema, "properties")).items():
+        yield (*path, name), child
+        yield from properties_of(child, (*path, name))
+
+
+def mirrored_parameters(schema: Any) -> Iterator[tuple[str, tuple[str, ...], Json]]:
+    """The header, argument path and schema of each property that `x-mcp-header` marks."""
+    for path, child in properties_of(schema):
         if isinstance(label := dig(child, "x-mcp-header"), str) and HTTP_TOKEN.fullmatch(label):
-            yield f"Mcp-Param-{label}", (*path, name), child
-        yield from mirrored_parameters(child, (*path, name))
+            yield f"Mcp-Param-{label}", path, child
 
 
 def mirrored_headers(message: Any, input_schema: Any) -> dict[str, str]:

@@ -39,7 +39,7 @@ class ServerShapes(Parts):
         self.modern = revision == MODERN
         inputs = input_requests(self)
         requests = {} if self.modern else {**inputs, "ping": inputs["roots/list"]}
-        self.methods = {method: shape for method, shape in (requests | self._notifications()).items() if shape}
+        self.methods = {method: shape for method, shape in {**requests, **self._notifications()}.items() if shape}
         self.results = {method: self._result(members) for method, members in self._results().items()}
         self.any_result = self._result({})
         self.interim = self._result({"inputRequests?": mapping(tagged("method", inputs)), "requestState?": STRING})

@@ -119,6 +119,14 @@ class Process:
                     living.append(process)
         return living
 
+    def addresses(self, port: int) -> list[str]:
+        """Those on which the family listens on this port."""
+        sockets = []
+        for process in self.family():
+            with suppress(psutil.Error):
+                sockets += process.net_connections("tcp")
+        return [each.laddr[0] for each in sockets if each.status == psutil.CONN_LISTEN and each.laddr[1:] == (port,)]
+
     def _is_ours(self, process: psutil.Process) -> bool:
         if process in self._family or (sys.platform != "win32" and os.getsid(process.pid) == self.child.pid):
             return True

@@ -101,6 +101,7 @@ class Exchange:
     responses: list[Message] = field(default_factory=list)
     written: bool = False
     ended: bool = False  # nothing more can come of it
+    lingered: bool = False  # its stream was left open long after the response
     lost: str = ""  # why it got no answer
     abandoned: bool = False  # the harness cancelled it or hung up
     excused: bool = False  # lost to a probe that another check answers for
@@ -108,7 +109,7 @@ class Exchange:
     @property
     def requests(self) -> list[Json]:
         sent = objects_in(self.sent if isinstance(self.sent, list) else [self.sent])
-        return [message for message in sent if "id" in message and ("method" in message or not self.valid)]
+        return [m for m in sent if "id" in m and ("method" in m or not ("result" in m or "error" in m))]
 
     @property
     def method(self) -> str:

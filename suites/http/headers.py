@@ -1,0 +1,158 @@
+"""The headers that repeat a modern request's version, method and name."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+
+from pytest_mcpconf import wire
+from pytest_mcpconf.catalogue import HTTP, MUST, Stage, check
+from pytest_mcpconf.jsonvalues import Json
+from pytest_mcpconf.revisions import MODERN
+from pytest_mcpconf.server import Server
+from pytest_mcpconf.transports.records import Exchange
+from pytest_mcpconf.verdicts import NotApplicable, Untested, expect, some
+
+from ..probes.listings import controls, entries
+from ..probes.reading import readable, required_arguments
+from ..probes.traffic import INVENTED, is_direct, require_modern_only
+
+_NAME, _METHOD = "Mcp-Name", "Mcp-Method"
+
+
+async def send_altered(server: Server, message: Json, headers: Mapping[str, str | None]) -> Exchange:
+    return await server.send(message, headers=headers, valid=False)
+
+
+def is_mismatch(server: Server, exchange: Exchange, *other_codes: int) -> None:
+    if not is_direct(server, exchange) and 400 <= (exchange.status or 0) < 500 and not exchange.answered:
+        raise Untested(
+            f"HTTP {exchange.status} came without an error, perhaps from an intermediary", "the server's own URL"
+        )
+    expect(exchange).status(400).error(wire.HEADER_MISMATCH, *other_codes)
+
+
+def is_no_mismatch(exchange: Exchange) -> None:
+    expect(exchange).that(exchange.answered and exchange.code != wire.HEADER_MISMATCH, "the request to be taken")
+
+
+async def _named(server: Server) -> list[tuple[str, Json]]:
+    """A harmless request of each named method: the tool does not exist."""
+    requests: list[tuple[str, Json]] = [("resources/read", {"uri": uri}) for uri in (await readable(server))[:1]]
+    for prompt in (await entries(server, "prompts/list"))[:1]:
+        requests.append(("prompts/get", {"name": prompt["name"], "arguments": required_arguments(prompt)}))
+    if server.declares("tools"):
+        requests.append(("tools/call", {"name": INVENTED, "arguments": {}}))
+    return some(requests, NotApplicable("the server has no tool, prompt or resource to name"))
+
+
+def _name_in(method: str, params: Json) -> str:
+    return str(params[wire.NAMED_BY[method]])
+
+
+@check("http.version-header-required", MUST, since=MODERN, on=HTTP,
+       spec="basic/transports/streamable-http#protocol-version-header",
+       fix="Refuse a request without MCP-Protocol-Version with 400 and -32020.")
+async def version_header_is_required(server: Server) -> None:
+    """A request without MCP-Protocol-Version is refused with status 400 and error -32020."""
+    exchange = await send_altered(server, await server.proven(), {wire.VERSION_HEADER: None})
+    if exchange.code != wire.HEADER_MISMATCH:
+        require_modern_only(server)
+    is_mismatch(server, exchange)
+
+
+@check("http.version-header-mismatch", MUST, since=MODERN, on=HTTP,
+       spec="basic/transports/streamable-http#protocol-version-header",
+       fix="Compare the header with the version in _meta, and refuse with 400 and -32020.")
+async def version_header_must_match(server: Server) -> None:
+    """A request whose MCP-Protocol-Version differs from the version in its _meta is refused with status 400 and error
+    -32020."""
+    message = await server.proven({wire.VERSION_KEY: wire.UNKNOWN_VERSION})
+    is_mismatch(server, await send_altered(server, message, {wire.VERSION_HEADER: MODERN}), wire.UNSUPPORTED_VERSION)
+
+
+@check("http.header-mismatch", MUST, since=MODERN, on=HTTP, spec="basic/transports/streamable-http#server-validation",
+       fix="Compare Mcp-Method and Mcp-Name with the body exactly, and refuse with 400 and -32020.")
+async def method_and_name_must_match(server: Server) -> None:
+    """A request whose Mcp-Method or Mcp-Name header disagrees with its body is refused with status 400 and error
+    -32020."""
+    for method in await controls(server):
+        for wrong in ("prompts/list" if method == "tools/list" else "tools/list", method.upper()):
+            is_mismatch(server, await send_altered(server, server.message(method), {_METHOD: wrong}))
+    with suppress(NotApplicable):
+        for method, params in await _named(server):
+            name = _name_in(method, params)
+            for wrong in dict.fromkeys(other for other in (f"{INVENTED}-either", name.swapcase()) if other != name):
+                is_mismatch(
+                    server,
+                    await send_altered(server, server.message(method, params), {_NAME: wire.header_value(wrong)}),
+                )
+
+
+@check("http.method-header-required", MUST, since=MODERN, on=HTTP,
+       spec="basic/transports/streamable-http#server-validation",
+       fix="Refuse a request without Mcp-Method with 400 and -32020.")
+async def method_header_is_required(server: Server) -> None:
+    """A request without Mcp-Method is refused with status 400 and error -32020."""
+    for method in await controls(server):
+        is_mismatch(server, await send_altered(server, server.message(method), {_METHOD: None}))
+
+
+async def _compares_names(server: Server, method: str, params: Json) -> None:
+    if (await send_altered(server, server.message(method, params), {_NAME: f"{INVENTED}-either"})).status != 400:
+        raise Untested(f"the server does not compare {_NAME} with the body")
+
+
+@check("http.name-header-required", MUST, since=MODERN, on=HTTP,
+       spec="basic/transports/streamable-http#server-validation", fix="Refuse such a request with 400 and -32020.")
+async def name_header_is_required(server: Server) -> None:
+    """A tools/call, prompts/get or resources/read without Mcp-Name is refused with status 400 and error -32020."""
+    for method, params in await _named(server):
+        is_mismatch(server, await send_altered(server, server.message(method, params), {_NAME: None}))
+
+
+@check("http.name-header-base64", MUST, since=MODERN, on=HTTP, spec="basic/transports/streamable-http#value-encoding",
+       fix="Decode a value of the form =?base64?…?= before comparing it.")
+async def name_header_is_decoded(server: Server) -> None:
+    """An Mcp-Name in the Base64 sentinel form is decoded before it is compared with the body."""
+    method, params = (await _named(server))[0]
+    await _compares_names(server, method, params)
+    is_no_mismatch(
+        await send_altered(server, server.message(method, params), {_NAME: wire.base64_form(_name_in(method, params))})
+    )
+
+
+@check("http.header-name-case", MUST, since=MODERN, on=HTTP, spec="basic/transports/streamable-http#case-sensitivity",
+       fix="Look headers up without regard to case.")
+async def header_names_have_no_case(server: Server) -> None:
+    """MCP request headers are recognised whatever the letter case of their names."""
+    for spell in (str.lower, str.upper, str.swapcase):
+        headers = {spell(wire.VERSION_HEADER): MODERN, spell(_METHOD): server.plain_method}
+        expect(await send_altered(server, await server.proven(), headers)).served()
+
+
+@check("http.header-whitespace", MUST, since=MODERN, on=HTTP, spec="basic/transports/streamable-http#value-encoding",
+       fix="Trim header values before comparing them.")
+async def spaces_around_values_are_ignored(server: Server) -> None:
+    """Spaces around an MCP header value do not cause a mismatch."""
+    exchange = await server.start(await server.proven(), headers={_METHOD: f"  {server.plain_method}  "}, valid=False)
+    await server.wait(exchange)
+    if not exchange.status and not server.host.web.is_loopback:
+        raise Untested("this probe needs a direct connection, without a proxy")
+    expect(exchange).status(200)
+
+
+@check("http.header-invalid-chars", MUST, since=MODERN, on=HTTP, stage=Stage.PROVOKE,
+       spec="basic/transports/streamable-http#server-validation",
+       fix="Refuse a header value that is not visible ASCII with 400 and -32020.")
+async def raw_names_are_refused(server: Server) -> None:
+    """A standard MCP header holding characters that had to be encoded is refused with status 400 and error -32020."""
+    method, params = (await _named(server))[-1]
+    name = f"{_name_in(method, params)}-é"
+    is_malformed(
+        await send_altered(server, server.message(method, params | {wire.NAMED_BY[method]: name}), {_NAME: name})
+    )
+
+
+def is_malformed(exchange: Exchange) -> None:
+    """The HTTP layer may refuse it before the server's code sees it."""
+    if expect(exchange).status(400) and exchange.answered:
+        expect(exchange).error(wire.HEADER_MISMATCH)

@@ -1,0 +1,138 @@
+"""Dropped connections, and picking up after them."""
+
+from pytest_mcpconf.catalogue import ADVICE, HTTP, MUST, SHOULD, Stage, check
+from pytest_mcpconf.jsonvalues import same
+from pytest_mcpconf.revisions import MODERN
+from pytest_mcpconf.server import Server
+from pytest_mcpconf.session import Session
+from pytest_mcpconf.transports.records import Exchange
+from pytest_mcpconf.verdicts import Breach, NotApplicable, each, expect, shown, some
+
+from ..probes.interruption import disconnection, no_trace
+from ..probes.traffic import INVENTED, posts
+from ..probes.watching import caller, every_change, listen, open_stream
+
+
+def _event_ids(exchange: Exchange) -> list[str]:
+    return [event.id for event in exchange.events if event.id]
+
+
+def _with_ids(server: Server) -> list[Exchange]:
+    return some(
+        (e for e in server.exchanges if _event_ids(e) and not e.resumes),
+        NotApplicable("the server's events have no ids"),
+    )
+
+
+@check("http.priming-event", SHOULD, since="2025-11-25", until="2025-11-25", on=HTTP,
+       spec="basic/transports#sending-messages-to-the-server",
+       fix="Begin each stream with an event that has an id and empty data.")
+def streams_are_primed(server: Server) -> None:
+    """A POST's SSE stream starts at once with an event that has an id and empty data."""
+    _with_ids(server)  # ids are optional, and without them there is nothing to prime
+    for exchange in some(
+        (e for e in posts(server) if e.events and e.method != "initialize"), NotApplicable("no POST got a stream")
+    ):
+        first = next((event for event in exchange.events if event.id or event.data), exchange.events[0])
+        expect(exchange).that(first.id and not first.data, "a first event with an id and no data")
+
+
+@check("http.retry-before-close", SHOULD, since="2025-11-25", until="2025-11-25", on=HTTP,
+       spec="basic/transports#sending-messages-to-the-server",
+       fix="Send retry: MILLISECONDS before closing the connection.")
+def early_close_says_when_to_retry(server: Server) -> None:
+    """Before closing a connection whose stream is unfinished, the server sends an SSE retry field."""
+    closed = (
+        e for e in posts(server) if _event_ids(e) and not e.abandoned and e.response and e.response.carrier is not e
+    )
+    for exchange in some(closed, NotApplicable("the server closed no stream early")):
+        expect(exchange).that(
+            any(event.retry is not None for event in exchange.events), "a retry field before the close"
+        )
+
+
+@check("http.event-id-unique", MUST, since="2025-03-26", until="2025-11-25", on=HTTP,
+       spec="basic/transports#resumability-and-redelivery", fix="Build event ids from the stream's id and a counter.")
+def event_ids_are_unique(server: Server) -> None:
+    """No SSE event id is used twice across the streams of one session."""
+    _with_ids(server)
+    for transcript in server.transcripts:
+        used: dict[str, Exchange] = {}
+        for exchange in (exchange for exchange in transcript.exchanges if not exchange.resumes):
+            for id in _event_ids(exchange):
+                if id in used:
+                    raise Breach("a fresh event id", f"{shown(id)} again", used[id], exchange)
+                used[id] = exchange
+
+
+async def _resume(server: Server, session: Session, exchange: Exchange, last_id: str) -> Exchange:
+    stream = await open_stream(server, session, headers={"Last-Event-ID": last_id}, resumes=exchange, valid=False)
+    await server.fence(session)
+    await session.until(lambda: stream.ended or any(m.is_response for m in stream.messages), 0.2)
+    await session.hang_up(stream)
+    return stream
+
+
+@check("http.resume-same-stream", MUST, since="2025-03-26", until="2025-11-25", on=HTTP, stage=Stage.PROVOKE,
+       spec="basic/transports#resumability-and-redelivery",
+       fix="Store events by stream, and replay only those of the stream that Last-Event-ID names.")
+async def replay_keeps_to_one_stream(server: Server) -> None:
+    """Resuming with Last-Event-ID never replays messages that belonged to another stream."""
+    session = await caller(server)
+    for _ in range(2):  # so that there is another stream to be confused with
+        await session.request("tools/call", {"name": INVENTED, "arguments": {}})
+    resumable = [e for e in session.transcript.exchanges if e.requests and _event_ids(e)]
+    exchange = some(resumable[-2:-1], NotApplicable("the server's events have no ids"))[0]
+    stream = await _resume(server, session, exchange, _event_ids(exchange)[0])
+    foreign = (message for message in stream.messages if message.is_response and not same(message.id, exchange.id))
+    each(foreign, f"only the stream of request {exchange.id}", lambda message: f"the response to {shown(message.id)}")
+
+
+@check("http.disconnect-not-cancel", SHOULD, since="2025-03-26", until="2025-11-25", on=HTTP, stage=Stage.PROVOKE,
+       spec="basic/transports#sending-messages-to-the-server",
+       fix="Let a legacy request run on until notifications/cancelled comes.")
+async def disconnect_is_no_cancellation(server: Server) -> None:
+    """A dropped connection does not abort the request that was running on it."""
+    found = await disconnection(server)
+    if found.worked_on:
+        return
+    if ids := _event_ids(found.exchange):
+        await _resume(server, await caller(server), found.exchange, ids[-1])
+    if not found.exchange.served:
+        raise (
+            no_trace(found)
+            if found.worked_on is None
+            else Breach("the work to go on", "its end in the server's log", found.exchange)
+        )
+
+
+async def _cut_short(server: Server) -> None:
+    """Hang up as soon as the request is written, and send it again."""
+    exchange = await server.start(await server.proven())
+    await server.until(lambda: exchange.written or exchange.ended)
+    await server.hang_up(exchange)
+    expect(await server.send(server.plain()), "the request sent again under a new id").served()
+
+
+@check("http.reissue-after-drop", MUST, since=MODERN, on=HTTP, spec="basic#statelessness",
+       fix="Release a request when its connection drops, and treat each new id as new work.")
+async def reissued_request_is_served(server: Server) -> str:
+    """After the client drops a response stream, the same request sent again under a new id is served."""
+    how = "cut the connection before the response, as the server offers no stream"
+    if (wanted := await every_change(server)) and (first := await listen(server, wanted)).acknowledgment:
+        if not first.ended_by_server:
+            how = "dropped a subscriptions/listen stream after its acknowledgment"
+        await server.hang_up(first.exchange)
+        again = await listen(server, wanted)
+        expect(again.exchange, "the request sent again under a new id").that(again.acknowledgment, "an acknowledgment")
+        await server.hang_up(again.exchange)
+    await _cut_short(server)
+    return how
+
+
+@check("http.survives-disconnect", ADVICE, since="2025-03-26", until="2025-11-25", on=HTTP, stage=Stage.PROVOKE,
+       spec="basic/transports#sending-messages-to-the-server",
+       fix="Handle the error from writing to a closed connection.")
+async def disconnect_is_survived(server: Server) -> None:
+    """The server carries on when a client hangs up before the response."""
+    await _cut_short(server)

@@ -1,0 +1,1 @@
+"""JSON-RPC, as MCP narrows it."""

@@ -1,0 +1,87 @@
+"""Keeping web pages and other machines away from a local server, on both HTTP transports."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from ipaddress import ip_address
+
+from pytest_mcpconf.catalogue import HTTP, MUST, SHOULD, SSE, Stage, check
+from pytest_mcpconf.server import Server
+from pytest_mcpconf.transports.records import Exchange
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, expect, some
+
+from .probes.sessions import if_admitted
+from .probes.watching import open_stream
+
+# The last two get past a check that only looks at how an Origin starts.
+_FOREIGN = ("https://mcpconf.invalid", "http://localhost.mcpconf.invalid", "http://127.0.0.1.mcpconf.invalid")
+_FIX = "Compare Origin with an allow-list before handling any request. A public server may set --mcp-trust-all-origins."
+
+
+async def _foreign_requests(server: Server) -> AsyncGenerator[Exchange, None]:
+    """Host stays valid, or a check of Host alone would pass for one of Origin."""
+    if server.settings.trust_all_origins:
+        raise NotApplicable("the settings declare that this server trusts every Origin")
+    await server.proven()
+    for origin in _FOREIGN:
+        exchange = await server.start(server.plain(), headers={"Origin": origin}, valid=False)
+        await server.until(lambda: exchange.status or exchange.ended)  # noqa: B023
+        await server.wait(exchange)
+        yield exchange
+    if server.modern and server.transport == "http":
+        return
+    # A session may have only one stream, so the refusal of a second would prove nothing.
+    session = server if server.transport == "sse" else server.another()
+    if session is not server:
+        with if_admitted(server):
+            await session.open()
+    stream = await open_stream(
+        server, session, url=server.host.target.url, headers={"Origin": _FOREIGN[0]}, valid=False
+    )
+    await session.hang_up(stream)
+    if session is not server:
+        await session.close()
+    if stream.accepted:
+        yield stream
+
+
+@check("http.origin-403", MUST, since="2025-11-25", on=HTTP, stage=Stage.PROVOKE,
+       spec="basic/transports/streamable-http#security--endpoint", fix=_FIX)
+async def foreign_origin_is_forbidden(server: Server) -> None:
+    """A request carrying an Origin the server does not trust is refused with status 403."""
+    async with aclosing(_foreign_requests(server)) as exchanges:
+        async for exchange in exchanges:
+            expect(exchange).status(403)
+
+
+@check("http.origin-rejected", MUST, since="2025-03-26", until="2025-06-18", on=HTTP, stage=Stage.PROVOKE,
+       rule="A request carrying an Origin the server does not trust is not served.",
+       spec="basic/transports#security-warning", fix=_FIX)
+@check("sse.origin-rejected", MUST, on=SSE, stage=Stage.PROVOKE,
+       spec="https://modelcontextprotocol.io/specification/2024-11-05/basic/transports#security-warning", fix=_FIX)
+async def foreign_origin_is_not_served(server: Server) -> None:
+    """Neither the stream nor the POST endpoint serves a request from an Origin the server does not trust."""
+    async with aclosing(_foreign_requests(server)) as exchanges:
+        async for exchange in exchanges:
+            expect(exchange).that(
+                not exchange.served and not (exchange.verb == "GET" and exchange.accepted), "a refusal"
+            )
+
+
+@check("http.localhost-bind", SHOULD, since="2025-03-26", on=HTTP,
+       spec="basic/transports/streamable-http#security--endpoint",
+       fix="Listen on 127.0.0.1. In a container, set --mcp-public-bind.")
+@check("sse.localhost-bind", SHOULD, on=SSE,
+       spec="https://modelcontextprotocol.io/specification/2024-11-05/basic/transports#security-warning",
+       fix="Listen on 127.0.0.1. In a container, set --mcp-public-bind.")
+async def only_loopback_is_bound(server: Server) -> None:
+    """A server meant for local use listens on the loopback interface only."""
+    host = server.host
+    if server.settings.public_bind or not host.web.is_loopback:
+        raise NotApplicable("the server is not meant for local use only")
+    if not host.started:
+        raise Untested("the harness did not start the server", "--mcp-start=COMMAND")
+    for address in some(
+        host.started.addresses(host.web.port), Untested("the port belongs to no process that the harness started")
+    ):
+        if not ip_address(address.removeprefix("::ffff:")).is_loopback:
+            raise Breach("a loopback address", f"port {host.web.port} on {address}")

@@ -1,0 +1,51 @@
+"""Pagination."""
+
+from pytest_mcpconf import wire
+from pytest_mcpconf.catalogue import ADVICE, SHOULD, Stage, check
+from pytest_mcpconf.server import Server
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, expect, outcome, some
+
+from .probes.listings import Listing, names_on, offered
+from .probes.traffic import INVENTED
+
+
+async def _paged(server: Server) -> list[Listing]:
+    paged = (found for found in await offered(server) if isinstance(found.pages[0].result.get("nextCursor"), str))
+    return some(paged, NotApplicable("no list has a second page"))
+
+
+@check("pagination.next-cursor-usable", ADVICE, spec="server/utilities/pagination#response-format",
+       fix="Continue from params.cursor, and leave nextCursor out of the last page.")
+async def paging_comes_to_an_end(server: Server) -> None:
+    """A returned nextCursor fetches the following page, and paging comes to an end."""
+    for found in await _paged(server):
+        if last := found.stopped_by:
+            raise Breach("the next page", "an earlier page or cursor again" if last.served else outcome(last), last)
+        found.whole()
+
+
+@check("pagination.stable-cursors", SHOULD, spec="server/utilities/pagination#implementation-guidelines",
+       fix="Let a cursor stand for a position, and do not use it up.")
+async def cursors_can_be_reused(server: Server) -> None:
+    """Using the same cursor twice returns the same page while the data is unchanged."""
+    method, seen = (await _paged(server))[0].method, []
+    for _ in range(2):  # a second round tells a drifting cursor from changing data
+        cursor = {"cursor": (await server.request(method)).result.get("nextCursor", "")}
+        one, other = await server.request(method, cursor), await server.request(method, cursor)
+        if not one.served:
+            raise Untested("the cursor did not work even once")
+        if other.served and names_on(one) == names_on(other):
+            return
+        seen.append(names_on(one))
+    if seen[0] != seen[1]:
+        raise Untested(f"{method} keeps changing")
+    raise Breach("the same page for the same cursor", "another" if other.served else outcome(other), one, other)
+
+
+@check("pagination.invalid-cursor", SHOULD, stage=Stage.PROVOKE, spec="server/utilities/pagination#error-handling",
+       fix="Answer a cursor that you did not issue with -32602.")
+async def invalid_cursor_is_refused(server: Server) -> None:
+    """A list request with an invalid cursor yields error -32602."""
+    lists = some(await offered(server), NotApplicable("the server has no list"))
+    method = max(lists, key=lambda found: len(found.pages)).method
+    expect(await server.send(server.message(method, {"cursor": INVENTED}), valid=False)).error(wire.INVALID_PARAMS)

@@ -1,0 +1,87 @@
+"""Interrupts a slow call. A second call of the same tool is the clock: when it is done, so would the first be."""
+
+import re
+import sys
+from collections import Counter
+from dataclasses import dataclass
+
+import anyio
+
+from pytest_mcpconf.server import Server, shared
+from pytest_mcpconf.transports.records import Exchange, Message
+from pytest_mcpconf.verdicts import Untested, outcome, some
+
+from .calls import Call, Tool, batch, call, request_for, verbose
+from .traffic import unseen
+from .watching import caller
+
+_SLOW = 0.1  # seconds that a call must take for there to be time to interrupt it
+_RECURRING = 3  # times that a log line must come in one call to count as a trace of its work
+
+
+@dataclass
+class Interruption:
+    tool: Tool
+    exchange: Exchange
+    declared: bool  # cancellable, by the user
+    late: list[Message]  # about the call, once the server had seen the interruption
+    worked_on: bool | None  # None where the log does not tell
+
+
+def _shapes(log: bytes) -> Counter[bytes]:
+    return Counter(re.sub(rb"[0-9a-f-]{8,}|\d+", b"#", line) for line in log.splitlines() if line.strip())
+
+
+async def _slow_call(server: Server) -> Call:
+    slow = [made for made in (await batch(server)).calls if made.succeeded and not made.asked and made.seconds > _SLOW]
+    declared = [made for made in slow if made.tool.is_among(server.settings.cancellable)]
+    reporting = [made for made in slow if len(made.said("notifications/progress")) > 1]
+    return some(declared or reporting, unseen(server, "takes a second and reports progress"))[0]
+
+
+async def _interrupt(server: Server, by_hanging_up: bool) -> Interruption:
+    model, session = await _slow_call(server), await caller(server)
+    host, reports = server.host, model.said("notifications/progress")
+    position = host.log(session.connections[-1], sys.maxsize)[1]
+    await server.fence(session)
+    routine = _shapes(host.log(session.connections[-1], position)[0])
+    trace = {shape: n for shape, n in _shapes(model.log).items() if n >= _RECURRING and shape not in routine}
+
+    exchange = await session.start(request_for(session, model.tool, meta=verbose(session)))
+    began = anyio.current_time()
+    await session.until(
+        lambda: session.progress_of(exchange) or exchange.answered, model.seconds / (1 if reports else 4)
+    )
+    await (session.hang_up(exchange) if by_hanging_up else session.cancel(exchange))
+    fence = await server.fence(session)
+    if anyio.current_time() - began > model.seconds / 2:
+        raise Untested(
+            f"{model.tool.name} ends too soon to be interrupted", "--mcp-call with arguments that slow it down"
+        )
+    clock = await call(session, model.tool, lambda: verbose(session))
+    if not clock.succeeded:
+        raise Untested(f"a second call of {model.tool.name} got {outcome(clock.last)}")
+    await session.hang_up(exchange) if server.transport == "http" else None
+
+    overdue = [m for m in session.progress_of(exchange) if m.order > fence.order]
+    late = [*exchange.responses, *overdue[1:]]  # one report may have been on its way
+    steps, surplus = sum(trace.values()), sum(_shapes(clock.log)[shape] - n for shape, n in trace.items())
+    worked_on = None if not trace else True if surplus >= max(2, steps / 3) else False if abs(surplus) <= 1 else None
+    return Interruption(model.tool, exchange, model.tool.is_among(server.settings.cancellable), late, worked_on)
+
+
+@shared("cancel.no-response", "cancel.stdio-silence", "cancel.http-disconnect")
+async def cancellation(server: Server) -> Interruption:
+    return await _interrupt(server, by_hanging_up=False)
+
+
+@shared("http.disconnect-not-cancel")
+async def disconnection(server: Server) -> Interruption:
+    return await _interrupt(server, by_hanging_up=True)
+
+
+def no_trace(interruption: Interruption) -> Untested:
+    return Untested(
+        f"no log shows whether {interruption.tool.name} went on working",
+        "a log line at each step of that tool, and for HTTP --mcp-start or --mcp-server-log",
+    )

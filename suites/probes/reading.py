@@ -1,0 +1,68 @@
+"""Reads a few resources, gets prompts, and asks for completions."""
+
+import re
+
+from pytest_mcpconf.catalogue import Stage, tour
+from pytest_mcpconf.jsonvalues import Json, is_number, objects_in
+from pytest_mcpconf.server import Server, shared
+from pytest_mcpconf.transports.records import Exchange
+
+from .listings import entries
+
+_RESOURCES, _PROMPTS, _COMPLETIONS = 10, 50, 5
+_LARGE = 2**20
+
+
+async def readable(server: Server) -> list[str]:
+    """Small resources, the first of each MIME type ahead of the rest. Clients fetch web addresses themselves."""
+    listed = [
+        resource
+        for resource in await entries(server, "resources/list")
+        if not re.match(r"https?:", resource["uri"])
+        and not (is_number(resource.get("size")) and resource["size"] > _LARGE)
+    ]
+    firsts = {str(resource.get("mimeType")): resource["uri"] for resource in reversed(listed)}
+    return list(dict.fromkeys([*reversed(firsts.values()), *(resource["uri"] for resource in listed)]))[:_RESOURCES]
+
+
+@tour(stage=Stage.LIST, needs="resources")
+async def read_resources(server: Server) -> None:
+    for uri in await readable(server):
+        await server.request("resources/read", {"uri": uri})
+
+
+def required_arguments(prompt: Json) -> Json:
+    return {str(a.get("name")): "1" for a in objects_in(prompt.get("arguments")) if a.get("required") is True}
+
+
+@tour(stage=Stage.LIST, needs="prompts")
+async def get_prompts(server: Server) -> None:
+    for prompt in (await entries(server, "prompts/list"))[:_PROMPTS]:
+        await server.request("prompts/get", {"name": prompt["name"], "arguments": required_arguments(prompt)})
+
+
+def completion_of(reference: Json, argument: str) -> Json:
+    return {"ref": reference, "argument": {"name": argument, "value": ""}}
+
+
+@shared()
+async def completions(server: Server) -> list[Exchange]:
+    """Whether or not the server declares them."""
+    of_prompts = [
+        completion_of({"type": "ref/prompt", "name": prompt["name"]}, argument["name"])
+        for prompt in await entries(server, "prompts/list")
+        for argument in objects_in(prompt.get("arguments"))
+        if isinstance(argument.get("name"), str)
+    ]
+    of_templates = [
+        completion_of({"type": "ref/resource", "uri": template["uriTemplate"]}, variable)
+        for template in await entries(server, "resources/templates/list")
+        for variable in re.findall(r"\{\W?(\w+)", template["uriTemplate"])
+    ]
+    chosen = of_prompts[:_COMPLETIONS] + of_templates[:_COMPLETIONS]
+    return [await server.request("completion/complete", params) for params in chosen]
+
+
+@tour(stage=Stage.LIST)
+async def complete_arguments(server: Server) -> None:
+    await completions(server)

@@ -1,0 +1,41 @@
+"""Progress."""
+
+from pytest_mcpconf.catalogue import MUST, check
+from pytest_mcpconf.jsonvalues import is_number
+from pytest_mcpconf.server import Server
+from pytest_mcpconf.transports.records import Message
+from pytest_mcpconf.verdicts import Breach, shown
+
+from .probes.traffic import reports
+
+
+@check("progress.known-token", MUST, spec="basic/patterns/progress#behavior-requirements",
+       fix="Report progress only if the request has a progressToken, and copy that as it is.")
+def tokens_come_from_requests(server: Server) -> None:
+    """Progress notifications carry only a token supplied with a request that is still running."""
+    for message, request in reports(server):
+        if not request:
+            raise Breach("the token of a request", shown(message.params.get("progressToken")), message)
+
+
+@check("progress.increasing", MUST, spec="basic/patterns/progress#progress-flow",
+       fix="Send a greater value each time, or send nothing.")
+def progress_increases(server: Server) -> None:
+    """Successive progress values for one token strictly increase."""
+    latest: dict[object, Message] = {}
+    for message, request in reports(server):
+        if request and is_number(value := message.params.get("progress")):
+            before = latest.get((request, message.carrier))  # order holds within one stream only
+            if before and value <= before.params["progress"]:
+                raise Breach(f"more than {before.params['progress']}", str(value), before, message)
+            latest[request, message.carrier] = message
+
+
+@check("progress.stops-on-completion", MUST, spec="basic/patterns/progress#implementation-notes",
+       fix="Send all progress before the response.")
+def progress_ends_with_the_response(server: Server) -> None:
+    """No progress for a request follows its response."""
+    for message, request in reports(server):
+        response = request and request.response
+        if response and message.order > response.order and message.carrier is response.carrier:
+            raise Breach("no progress after the response", "some", response, message)
