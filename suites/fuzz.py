@@ -34,7 +34,7 @@ async def valid_requests(fuzzer: "Fuzzer") -> str:
     """A valid request is answered whatever text its id, cursor, name, prompt arguments or `_meta` hold."""
     from pytest_mcpconf.fuzzing.requests import valid
 
-    return await fuzzer.search({"": valid(await fuzzer.offer(offer_of))})
+    return await fuzzer.search(valid(await fuzzer.offer(offer_of)))
 
 
 @check("fuzz.valid-arguments", MUST, **ANSWER)
@@ -42,7 +42,7 @@ async def valid_arguments(fuzzer: "Fuzzer") -> str:
     """A tool answers any arguments that fit its input schema."""
     from pytest_mcpconf.fuzzing.schemas import valid_calls
 
-    return await fuzzer.search({tool.name: valid_calls(tool) for tool in await _allowed(fuzzer)})
+    return await fuzzer.search(*map(valid_calls, await _allowed(fuzzer)))
 
 
 @check("fuzz.sequences", MUST, **ANSWER)
@@ -50,7 +50,7 @@ async def sequences(fuzzer: "Fuzzer") -> str:
     """In any order of calling, cancelling, dropping, re-issuing and listening, each request that stands is answered."""
     from pytest_mcpconf.fuzzing.sequences import conversations
 
-    return await fuzzer.search({"": conversations(await fuzzer.offer(offer_of))})
+    return await fuzzer.search(conversations(await fuzzer.offer(offer_of)))
 
 
 @check("fuzz.invalid-arguments", ADVICE, **SURVIVE)
@@ -58,7 +58,7 @@ async def invalid_arguments(fuzzer: "Fuzzer") -> str:
     """A tool answers arguments that do not fit its input schema, and the server carries on."""
     from pytest_mcpconf.fuzzing.schemas import invalid_calls
 
-    return await fuzzer.search({tool.name: invalid_calls(tool) for tool in await _allowed(fuzzer)})
+    return await fuzzer.search(*map(invalid_calls, await _allowed(fuzzer)))
 
 
 @check("fuzz.params", ADVICE, **SURVIVE)
@@ -66,7 +66,7 @@ async def ill_typed_params(fuzzer: "Fuzzer") -> str:
     """The server carries on after malformed descriptors and other ill-typed values as params, `_meta` or arguments."""
     from pytest_mcpconf.fuzzing.requests import ill_typed
 
-    return await fuzzer.search({"": ill_typed(await fuzzer.offer(offer_of))})
+    return await fuzzer.search(ill_typed(await fuzzer.offer(offer_of)))
 
 
 @check("fuzz.envelopes", ADVICE, **SURVIVE)
@@ -74,7 +74,7 @@ async def broken_envelopes(fuzzer: "Fuzzer") -> str:
     """The server carries on after JSON that is no proper request, notification or response."""
     from pytest_mcpconf.fuzzing.requests import envelopes
 
-    return await fuzzer.search({"": envelopes(await fuzzer.offer(offer_of))})
+    return await fuzzer.search(envelopes(await fuzzer.offer(offer_of)))
 
 
 @check("fuzz.framing", ADVICE, **SURVIVE)
@@ -83,7 +83,7 @@ async def broken_framing(fuzzer: "Fuzzer") -> str:
     from pytest_mcpconf.fuzzing.requests import framing
 
     await fuzzer.offer(offer_of)
-    return await fuzzer.search({"": framing()})
+    return await fuzzer.search(framing())
 
 
 @check("fuzz.headers", ADVICE, since=MODERN, on=HTTP, **SURVIVE)
@@ -91,7 +91,7 @@ async def broken_headers(fuzzer: "Fuzzer") -> str:
     """The server carries on after mirrored headers that do not match the body, or whose Base64 form is broken."""
     from pytest_mcpconf.fuzzing.requests import headers
 
-    return await fuzzer.search({"": headers(await fuzzer.offer(offer_of))})
+    return await fuzzer.search(headers(await fuzzer.offer(offer_of)))
 
 
 @check("fuzz.launch-env", ADVICE, on=STDIO, fix="Read only the variables that the server needs.", **FUZZ)
@@ -100,7 +100,7 @@ async def odd_environment(fuzzer: "Fuzzer") -> str:
     from pytest_mcpconf.fuzzing.launches import launches
 
     await fuzzer.offer(offer_of)
-    return await fuzzer.search({"": launches(fuzzer.usual)}, min(fuzzer.settings.fuzz, MOST_LAUNCHES))
+    return await fuzzer.search(launches(fuzzer.usual), examples=min(fuzzer.settings.fuzz, MOST_LAUNCHES))
 
 
 @check("fuzz.launch-malformed", ADVICE, fix="This is a fault of the harness; please report it.", **FUZZ)

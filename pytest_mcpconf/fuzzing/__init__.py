@@ -1,1 +1,1 @@
-"""Fuzz a server. Hypothesis is slow to import, so only `offer` is imported by a run that does not fuzz."""
+"""Fuzz a server. Hypothesis is slow to import, so a run that does not fuzz imports no module that needs it."""

@@ -15,6 +15,7 @@ from .cases import Input
 from .liveness import Down, carries_on
 
 CRASH, HANG, UNANSWERED, CHANGED = "crash", "hang", "unanswered", "changed"
+_LONGEST_SESSION = 2500  # inputs
 _AFTERMATH = 0.1  # seconds in which a crash may trail its cause
 
 
@@ -37,7 +38,7 @@ class Bench:
 
     @property
     def is_full(self) -> bool:
-        return self.server.host.budget.left < limits.TRANSCRIPT_BYTES / 2
+        return len(self.history) >= _LONGEST_SESSION or self.server.host.budget.left < limits.TRANSCRIPT_BYTES / 2
 
     async def renew(self, env: Mapping[str, str] | None = None) -> None:
         """A Breach means that the server did not come up."""
@@ -46,7 +47,7 @@ class Bench:
         if self._down and host.started:
             await host.stop_server()
         await host.start_server()
-        self.server, self.history, self._down, host.budget = self._unopened(), [], False, Budget()
+        self.server, self._down, host.budget = self._unopened(), False, Budget()
         self.server.memory, self.server.input_schemas = old.memory, old.input_schemas
         self.launches += 1
         host.target = replace(target, env={**target.env, **(env or {})})
@@ -61,7 +62,7 @@ class Bench:
         self.spoiled = bool(env)
 
     async def close(self) -> None:
-        self.spoiled = True
+        self.spoiled, self.history = True, []
         await self.server.leave(gently=False)
 
     async def play(self, case: Input, timeout: float = 0) -> Fault | None:

@@ -15,7 +15,8 @@ from .cases import Input, Probe
 from .search import smallest
 
 ANSWERED = "jsonrpc.request-answered"
-_SHORT_DEADLINE = 0.5  # while a hang is shrunk; the result must then hang for the whole deadline
+_FEW = 12
+_SHORT_DEADLINE = 0.25  # while a hang is shrunk; the result must then hang for the whole deadline
 
 
 class Origin(NamedTuple):
@@ -64,7 +65,12 @@ class Investigation:
             if not (await self._replay(self._inputs[:half]) or await self._replay(self._inputs[half:])):
                 break
             found = True
-        return found or await self._replay(self._inputs)
+        if not found and not await self._replay(self._inputs):
+            return False
+        for case in list(self._inputs) if 2 < len(self._inputs) <= _FEW else ():
+            if self._has_time:
+                await self._replay([other for other in self._inputs if other is not case])
+        return True
 
     async def _shrink(self, origin: Origin) -> None:
         """Hypothesis draws the same inputs again, passes over those before the culprit, and shrinks that."""

@@ -1,11 +1,11 @@
 """What a `fuzz.*` check is handed."""
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import anyio
-from hypothesis.strategies import SearchStrategy
+from hypothesis.strategies import sampled_from
 
 from .. import limits
 from ..errors import Unreachable
@@ -19,9 +19,10 @@ from .findings import Investigation, Origin
 from .liveness import carries_on
 from .offer import Offer
 from .search import drawn
+from .values import Pool
 
 _DRAWN_AT_ONCE = 2000
-Strategies = Mapping[str, SearchStrategy[Input]]
+_CORNERS_AN_EXAMPLE = 3
 
 
 class Sighting(NamedTuple):
@@ -55,55 +56,53 @@ class Fuzzer:
             self._offer = offer
         return self._offer
 
-    async def search(self, strategies: Strategies, examples: int = 0) -> str:
-        """Try so many inputs of each strategy. Raises the gravest finding, or says how much held."""
-        examples = examples or self.settings.fuzz
-        began, origins, judged = anyio.current_time(), dict[str, Origin](), 0
-        deadline = began + limits.FUZZ_SECONDS + examples / limits.FUZZ_RATE
+    async def search(self, *pools: Pool, examples: int = 0) -> str:
+        """Try so many inputs of each pool, and its corner cases. Raises the gravest finding, or says how much held."""
+        bench, examples = self.bench, examples or self.settings.fuzz
+        deadline = anyio.current_time() + limits.FUZZ_SECONDS + examples / limits.FUZZ_RATE
+        origins: dict[str, Origin] = {}  # by the text of each input tried
         sightings: list[Sighting] = []
-        hurried = False
-        if self.bench.history:
-            await self.bench.close()  # so that a finding does not depend on which checks ran before
-        for origin, turns_left in self._rounds(strategies, examples):
-            now = anyio.current_time()
-            if (hurried := hurried or now > deadline) and now > deadline:
+        judged, hurried = 0, False
+        for origin, turns_left in self._turns(pools, examples):
+            if (now := anyio.current_time()) > deadline or any(not each.fault.level for each in sightings):
+                hurried = True
                 break
-            turn_ends = now + (deadline - now) / turns_left
             for case in await in_thread(partial(drawn, *origin)):
                 if case.text in origins:
                     continue
                 origins[case.text] = origin
-                STATUS.show(f"{self.asking}: input {len(origins)} of at most {examples * len(strategies)}")
-                if fault := await self.bench.play(case):
-                    raise await self._finding(Sighting(fault, self.bench.history), origins)
-                judged += self.bench.judged
-                if self.bench.spoiled or self.bench.is_full:
+                STATUS.show(
+                    f"{self.asking}: input {len(origins)}, at most {deadline - anyio.current_time():.0f} s more"
+                )
+                if fault := await bench.play(case):
+                    raise await self._finding(Sighting(fault, bench.history), origins)
+                judged += bench.judged
+                if bench.spoiled or bench.is_full:
                     sightings += await self._end_session()
-                if anyio.current_time() > turn_ends:
+                if anyio.current_time() > now + (deadline - now) / turns_left:  # a slow tool gets only its share
                     hurried = True
                     break
-            if len(self.bench.history) >= _DRAWN_AT_ONCE / 2:
-                sightings += await self._end_session()
-            if any(not sighting.fault.level for sighting in sightings):
-                break
         if sightings := sightings + await self._end_session():
-            raise await self._finding(min(sightings, key=lambda sighting: gravity(sighting.fault)), origins)
+            raise await self._finding(min(sightings, key=lambda each: gravity(each.fault)), origins)
         if not judged:
             raise Untested(f"none of {len(origins)} inputs got as far as an answer")
-        return f"held on {judged} inputs" + (", when its time was up" if hurried else "")
+        return f"held on {judged} inputs" + ("; time ran out for others" if hurried else "")
 
-    def _rounds(self, strategies: Strategies, examples: int) -> Iterator[tuple[Origin, int]]:
+    def _turns(self, pools: Sequence[Pool], examples: int) -> Iterator[tuple[Origin, int]]:
+        """Generated inputs come before corner cases, because only they shrink."""
         for start in range(0, examples, _DRAWN_AT_ONCE):
-            for index, (name, strategy) in enumerate(strategies.items()):
-                origin = Origin(strategy, f"{self.seed} {name} {start}", min(examples - start, _DRAWN_AT_ONCE))
-                yield origin, len(strategies) - index
+            count, seed = min(examples - start, _DRAWN_AT_ONCE), f"{self.seed} {start}"
+            lap = [Origin(pool.generated, seed, count) for pool in pools]
+            for corners in (pool.corners for pool in pools if pool.corners and not start):
+                lap.append(Origin(sampled_from(corners), seed, _CORNERS_AN_EXAMPLE * count))
+            yield from zip(lap, range(len(lap), 0, -1), strict=True)
 
     async def _end_session(self) -> list[Sighting]:
         bench, history = self.bench, self.bench.history
         if not history:
             return []
         faults = [fault] if (fault := await bench.settle()) else await bench.breaches()
-        bench.spoiled, bench.history = True, []
+        await bench.close()  # so that a finding does not depend on which checks ran before
         return [Sighting(fault, history) for fault in faults[:1]]
 
     async def _finding(self, sighting: Sighting, origins: Mapping[str, Origin]) -> Exception:
@@ -113,4 +112,5 @@ class Fuzzer:
             await investigation.run(origins)
         except Unreachable:
             investigation.remark = "not shrunk, as the server did not come back"
+        await self.bench.close()
         return investigation.verdict()

@@ -18,7 +18,7 @@ from ..threads import in_thread
 from ..verdicts import Breach
 from .cases import written
 from .search import drawn
-from .values import text
+from .values import TEXT, Pool, text
 
 _MOST_VARIANTS = 1000
 
@@ -47,10 +47,13 @@ def _is_refused(case: Malformed) -> bool:
     return False
 
 
-def launches(usual: Server) -> st.SearchStrategy["Launch"]:
+def launches(usual: Server) -> Pool:
     names = st.text("ABa0_", max_size=4).map("MCPCONF_FUZZ_{}".format)
     values = text(longest=4000).map(lambda value: value.replace("\0", ""))
-    return st.dictionaries(names, values, min_size=1, max_size=6).map(lambda env: Launch(env, _identity(usual)))
+    every_oddity = {f"MCPCONF_FUZZ_{index}": word for index, word in enumerate(TEXT.corners) if "\0" not in word}
+    return Pool(st.dictionaries(names, values, min_size=1, max_size=6), [every_oddity]).map(
+        lambda env: Launch(env, _identity(usual))
+    )
 
 
 def _identity(server: Server) -> str:

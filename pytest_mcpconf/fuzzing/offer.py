@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..jsonvalues import Json
+from .cases import Probe
 
 
 class AllowedTool(NamedTuple):
@@ -12,6 +13,13 @@ class AllowedTool(NamedTuple):
     name: str
     schema: Json
     arguments: Json  # the user's, or an example from the schema
+
+    def call(self, arguments: Json | None = None) -> Probe:
+        return Probe(
+            "tools/call",
+            {"name": self.name, "arguments": self.arguments if arguments is None else arguments},
+            valid=True,
+        )
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
-"""Strategies for single messages. None of them names a real tool or resource."""
+"""Single messages. None of them names a real resource, or a tool that --mcp-call does not allow."""
 
 from base64 import b64encode
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,7 +13,7 @@ from .. import wire
 from ..jsonvalues import Json, objects_in
 from .cases import LEFT_OUT, Garbled, Path, Probe
 from .offer import Offer
-from .values import JUNK, NO_SUCH, NOT_NAMES, SHORT_TEXT, TEXT, UNKNOWN_NAMES
+from .values import JUNK, NO_SUCH, NOT_NAMES, SHORT_TEXT, TEXT, UNKNOWN_NAMES, Pool, few, joined
 
 _META: Path = ("params", "_meta")
 _URI = "mcpconf://mcpconf.invalid/"
@@ -21,7 +22,7 @@ _PROMPT = {"type": "ref/prompt", "name": f"{NO_SUCH}prompt"}
 
 
 def harmless(offer: Offer) -> list[Probe]:
-    """One correct request for each method that the server declares."""
+    """One correct request for each method that the server declares. The plainest comes first."""
     requests: list[tuple[str, str, Json]] = [
         *((method.partition("/")[0], method, {}) for method in wire.LISTS),
         ("tools", "tools/call", {"name": f"{NO_SUCH}tool", "arguments": {}}),
@@ -29,40 +30,33 @@ def harmless(offer: Offer) -> list[Probe]:
         ("resources", "resources/read", {"uri": _URI}),
         ("completions", "completion/complete", {"ref": _PROMPT, "argument": {"name": "a", "value": ""}}),
     ]
-    declared = [
-        Probe(method, params, valid=True) for needed, method, params in requests if needed in offer.capabilities
-    ]
+    declared = [Probe(method, params, valid=True) for kind, method, params in requests if kind in offer.capabilities]
     return [Probe(offer.plain_method, valid=True), *declared]
 
 
-def valid(offer: Offer) -> st.SearchStrategy[Probe]:
+def valid(offer: Offer) -> Pool:
     """Awkward text in each place where a request may hold text."""
-    places: list[st.SearchStrategy[Probe]] = []
-    for probe in harmless(offer):
-        texts: dict[Path, st.SearchStrategy[Any]] = {
-            ("id",): SHORT_TEXT,
-            (*_META, "progressToken"): SHORT_TEXT,
-            (*_META, "invalid.mcpconf/note"): TEXT,
-        }
-        places.append(_edited(probe, texts))
+    plain, *others = harmless(offer)
+    places = [_put(plain, path, SHORT_TEXT) for path in [("id",), (*_META, "progressToken")]]
+    places.append(_put(plain, (*_META, "invalid.mcpconf/note"), TEXT))
+    for probe in others:
         if probe.method in wire.LISTS:
-            places.append(_filled(probe, cursor=TEXT))
+            places.append(_filled(probe, "cursor", TEXT))
         elif probe.method == "resources/read":
-            places.append(_filled(probe, uri=SHORT_TEXT.map(lambda text: _URI + quote(text, safe=""))))
+            places.append(_filled(probe, "uri", SHORT_TEXT.map(lambda text: _URI + quote(text, safe=""))))
         elif probe.method in wire.NAMED_BY:
-            places.append(_filled(probe, name=UNKNOWN_NAMES))
+            places.append(_filled(probe, "name", UNKNOWN_NAMES))
     for prompt in offer.prompts:
         names = [each["name"] for each in objects_in(prompt.get("arguments")) if isinstance(each.get("name"), str)]
         get = Probe("prompts/get", {"name": prompt["name"]}, valid=True)
-        places.append(_filled(get, arguments=st.fixed_dictionaries(dict.fromkeys(names, TEXT))))
-        if names and "completions" in offer.capabilities:
+        places += [_filled(get, "arguments", TEXT.map(partial(dict.fromkeys, names)))] * bool(names)
+        for name in names[:2] if "completions" in offer.capabilities else ():
             complete = Probe("completion/complete", {"ref": _PROMPT | get.params}, valid=True)
-            argument = st.fixed_dictionaries({"name": st.sampled_from(names), "value": TEXT})
-            places.append(_filled(complete, argument=argument))
-    return st.one_of(places)
+            places.append(_filled(complete, "argument", TEXT.map(partial(_argument, name))))
+    return joined(places)
 
 
-def ill_typed(offer: Offer) -> st.SearchStrategy[Probe]:
+def ill_typed(offer: Offer) -> Pool:
     """Junk in place of params, of `_meta`, or of one of their members."""
     probes = harmless(offer)
     if offer.modern:
@@ -72,106 +66,92 @@ def ill_typed(offer: Offer) -> st.SearchStrategy[Probe]:
     if not offer.modern and "resources.subscribe" in offer.capabilities:
         probes += [Probe(method, {"uri": None}) for method in ("resources/subscribe", "resources/unsubscribe")]
     keys = [wire.VERSION_KEY, wire.CAPABILITIES_KEY, wire.CLIENT_KEY, wire.LOG_LEVEL_KEY] if offer.modern else []
-    meta = [_META, *((*_META, key) for key in ("progressToken", "traceparent", *keys))]
-    places = [_spoiled(probes[0], meta)]
+    places = [*_spoiled(probes[0], [_META, *((*_META, key) for key in ("progressToken", "traceparent", *keys))])]
     for probe in probes:
-        members = _paths(probe.params | ({"cursor": ""} if probe.method in wire.LISTS else {}), ("params",))
-        places.append(_spoiled(probe, [*members, *members, ("params",), _META]))
-    for prompt in offer.prompts:
-        places.append(_spoiled(Probe("prompts/get", {"name": prompt["name"]}), [("params", "arguments")]))
-    return st.one_of(places)
+        places += _spoiled(probe, _paths(probe.params | ({"cursor": ""} if probe.method in wire.LISTS else {})))
+    for prompt in offer.prompts[:2]:
+        places += _spoiled(Probe("prompts/get", {"name": prompt["name"]}), [("params", "arguments")])
+    return joined(places)
 
 
-def envelopes(offer: Offer) -> st.SearchStrategy[Probe]:
+def envelopes(offer: Offer) -> Pool:
     """JSON that is no proper request, notification or response."""
-    members: list[Path] = [("jsonrpc",), ("id",), ("method",), ("result",), ("error",), ("extra",)]
-    plain, no_id = Probe(offer.plain_method), {("id",): LEFT_OUT}
+    plain = Probe(offer.plain_method)
+    places = [*_spoiled(plain, [(name,) for name in ("jsonrpc", "id", "method", "result", "error", "extra")])]
+    places.append(_put(plain, ("method",), UNKNOWN_NAMES))
     response = replace(plain, edits={("method",): LEFT_OUT, ("params",): LEFT_OUT})
-    notifications = [
-        Probe("notifications/cancelled", {"requestId": NO_SUCH, "reason": ""}, no_id),
-        Probe("notifications/progress", {"progressToken": NO_SUCH, "progress": 0}, no_id),
-        Probe(f"notifications/{NO_SUCH}method", {}, no_id),
-    ]
-    return st.one_of(
-        _spoiled(plain, members),
-        _edited(plain, {("method",): UNKNOWN_NAMES}),
-        _spoiled(response, [("result",), ("error",), ("id",)]),
-        st.one_of([_spoiled(each, [*_paths(each.params, ("params",)), ("params",)]) for each in notifications]),
-    )
+    places += _spoiled(response, [("result",), ("error",), ("id",)])
+    notifications: dict[str, Json] = {
+        "cancelled": {"requestId": NO_SUCH, "reason": ""},
+        "progress": {"progressToken": NO_SUCH, "progress": 0},
+        f"{NO_SUCH}method": {},
+    }
+    for name, params in notifications.items():
+        places += _spoiled(Probe(f"notifications/{name}", params, {("id",): LEFT_OUT}), _paths(params))
+    return joined(places)
 
 
-def framing() -> st.SearchStrategy[Garbled]:
+def framing() -> Pool:
     """Bytes that are no JSON, or at the edge of it."""
-    around = st.binary(min_size=1, max_size=8) | st.sampled_from(
+    marks = [b"\xef\xbb\xbf", b"\xff\xfe", b"\0", b"\r", b"\n", b"[", b"}", b",", b"{}", b"Content-Length: 2\r\n\r\n"]
+    around = Pool(st.binary(min_size=1, max_size=8), marks)
+    values = [
+        few(b"NaN", b"-Infinity", b"1e999", b"01", b"0x1", b"'a'", b'"', b'"\\x"', b'0,"x":1', b"[1,]"),
+        Pool(st.binary(min_size=1, max_size=4), [b"\xff", b"\xc3", b"\xed\xa0\x80", b"\0"]).map(b'"%s"'.__mod__),
+        Pool(st.integers(1, 5000), [5000]).map(b"9".__mul__),
+        Pool(st.integers(1, 5000), [5000]).map(lambda depth: b"[" * depth + b"]" * depth),
+    ]
+    return joined(
         [
-            b"\xef\xbb\xbf",
-            b"\xff\xfe",
-            b"\0",
-            b"\r",
-            b"\n",
-            b"[",
-            b"}",
-            b",",
-            b"{}",
-            b"null",
-            b"Content-Length: 2\r\n\r\n",
+            Pool(st.integers(1, 60) | st.integers(1, 400), [1, 400]).map(lambda cut: Garbled(cut=cut)),
+            around.map(lambda raw: Garbled(before=raw)),
+            around.map(lambda raw: Garbled(after=raw)),
+            *(pool.map(lambda raw: Garbled(value=raw)) for pool in values),
+            few(1, 2).map(lambda depth: Garbled(before=b"[" * depth, after=b"]" * depth)),
         ]
     )
-    values = st.one_of(
-        st.sampled_from([b"NaN", b"-Infinity", b"1e999", b"01", b"0x1", b"'a'", b'"', b'"\\x"', b'0,"x":1', b"[1,]"]),
-        st.binary(min_size=1, max_size=4).map(lambda raw: b'"%s"' % raw),
-        st.integers(1, 5000).map(lambda digits: b"9" * digits),
-        st.integers(1, 5000).map(lambda depth: b"[" * depth + b"]" * depth),
-    )
-    return st.one_of(
-        st.builds(Garbled, cut=st.integers(1, 60) | st.integers(1, 400)),
-        st.builds(Garbled, before=around),
-        st.builds(Garbled, after=around),
-        st.builds(Garbled, value=values),
-        st.integers(1, 3).map(lambda depth: Garbled(before=b"[" * depth, after=b"]" * depth)),
-    )
 
 
-def headers(offer: Offer) -> st.SearchStrategy[Probe]:
+def headers(offer: Offer) -> Pool:
     """Mirrored headers that do not match the body, and Base64 forms that do, do not, or are broken."""
     payloads = st.binary(max_size=8).map(lambda raw: b64encode(raw).decode()) | st.text("A=/+-_!? ", max_size=9)
     forms = st.sampled_from(["=?base64?{}?=", "=?BASE64?{}?=", "=?base64?{}", "{}?=", "=?utf-8?B?{}?="])
-    values = st.one_of(
-        st.builds(str.format, forms, payloads),
-        UNKNOWN_NAMES.map(wire.base64_form),
-        st.text('0aé😀\t ,;"\\%', max_size=9).map(NO_SUCH.__add__),
-        st.just(""),
-    ).map(str.strip)
-    calls = [Probe("tools/call", {"name": tool.name, "arguments": tool.arguments}) for tool in offer.tools]
-    schemas = {tool.name: tool.schema for tool in offer.tools}
-    places = []
-    for probe in (*harmless(offer), *calls):
-        message = {"method": probe.method, "params": probe.params}
-        usual = wire.mirrored_headers(message, schemas.get(probe.params.get("name", "")))
-        for name in (*usual, wire.VERSION_HEADER, "Mcp-Param-Unknown"):
-            own = st.just(wire.base64_form(usual[name])) if name in usual else st.nothing()
-            places.append((values | own).map(partial(_with_header, probe, name)))
-    return st.one_of(places)
+    odd = st.text('0aé😀\t ,;"\\%', max_size=9).map(NO_SUCH.__add__)
+    generated = st.builds(str.format, forms, payloads) | odd | UNKNOWN_NAMES.generated.map(wire.base64_form)
+    corners = ["", "é", "=?base64??=", "=?base64?", "=?base64?!?=", "=?base64?/w==?=", "=?base64?MA?="]
+    plain, *others = harmless(offer)
+    targets = [(plain, name, "") for name in ("Mcp-Method", wire.VERSION_HEADER, "Mcp-Param-Unknown")]
+    calls = [(tool.call(), tool.schema) for tool in offer.tools if any(wire.mirrored_parameters(tool.schema))]
+    for probe, schema in (*((probe, None) for probe in others), *calls):
+        usual = wire.mirrored_headers({"method": probe.method, "params": probe.params}, schema)
+        targets += [(probe, name, value) for name, value in usual.items() if name != "Mcp-Method"]
+    return joined(
+        Pool(generated, [*corners, wire.base64_form(value)]).map(partial(_with_header, probe, name))
+        for probe, name, value in targets
+    )
+
+
+def _argument(name: str, value: str) -> Json:
+    return {"name": name, "value": value}
 
 
 def _with_header(probe: Probe, name: str, value: str) -> Probe:
-    return replace(probe, headers={name: value}, valid=False)
+    return replace(probe, headers={name: value.strip()}, valid=False)
 
 
-def _paths(value: Json, path: Path) -> list[Path]:
-    below = [each for name, child in value.items() if isinstance(child, dict) for each in _paths(child, (*path, name))]
-    return [*((*path, name) for name in value), *below]
+def _paths(value: Any, path: Path = ("params",)) -> Iterator[Path]:
+    yield path
+    for name, child in value.items() if isinstance(value, dict) else ():
+        yield from _paths(child, (*path, name))
 
 
-def _filled(probe: Probe, **members: st.SearchStrategy[Any]) -> st.SearchStrategy[Probe]:
-    return st.fixed_dictionaries(members).map(lambda drawn: replace(probe, params=probe.params | drawn))
+def _filled(probe: Probe, name: str, values: Pool) -> Pool:
+    return values.map(lambda value: replace(probe, params=probe.params | {name: value}))
 
 
-def _edited(probe: Probe, values: dict[Path, st.SearchStrategy[Any]]) -> st.SearchStrategy[Probe]:
-    edits = st.one_of([st.fixed_dictionaries({path: strategy}) for path, strategy in values.items()])
-    return edits.map(lambda edit: replace(probe, edits={**probe.edits, **edit}))
+def _put(probe: Probe, path: Path, values: Pool) -> Pool:
+    return values.map(lambda value: replace(probe, edits={**probe.edits, path: value}))
 
 
-def _spoiled(probe: Probe, paths: list[Path]) -> st.SearchStrategy[Probe]:
-    junk = {path: (NOT_NAMES if path[-1] in _NAMING else JUNK) | st.just(LEFT_OUT) for path in paths}
-    return _edited(replace(probe, valid=False), junk)
+def _spoiled(probe: Probe, paths: Iterable[Path]) -> Iterator[Pool]:
+    return (_put(replace(probe, valid=False), path, NOT_NAMES if path[-1] in _NAMING else JUNK) for path in paths)

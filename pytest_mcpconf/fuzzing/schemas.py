@@ -2,7 +2,9 @@
 
 import math
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from string import printable
 from typing import Any
 
@@ -10,10 +12,10 @@ from hypothesis import strategies as st
 from hypothesis.errors import HypothesisException
 
 from ..arguments import Maker, bounds, example, size
-from ..jsonvalues import Json, as_list, as_object, encode, objects_in
-from .cases import Probe
+from ..jsonvalues import Json, as_list, as_object, dig, encode, objects_in
+from .cases import LEFT_OUT, Probe
 from .offer import AllowedTool
-from .values import JUNK, LONGEST, SHORT_TEXT, text
+from .values import JUNK, LONGEST, SHORT_TEXT, TEXT, Pool, joined, text
 
 _SAFE = 2**53 - 1
 _DEEPEST, _MOST_NODES = 8, 500  # past these, an example stands in
@@ -21,36 +23,42 @@ _NOT_INERT = re.compile(r"://|^\W*[/~*]|^\.+$|\.\./")
 _NOT_REGULAR = re.compile(r"\(\?<?[=!]|\\[1-9bB]|\{\d*,?\d{4}")
 
 
-def valid_calls(tool: AllowedTool) -> st.SearchStrategy[Probe]:
-    def call(arguments: Json) -> Probe:
-        return Probe("tools/call", {"name": tool.name, "arguments": arguments}, valid=True)
+def valid_calls(tool: AllowedTool) -> Pool:
+    free = [name for name, member in as_object(tool.schema.get("properties")).items() if _is_free_text(member)]
+    corners = [tool.arguments | {name: word} for name in free for word in TEXT.corners]
+    return Pool(fitting(tool.schema | {"type": "object"}), [tool.arguments, *corners]).map(tool.call)
 
-    return fitting(tool.schema | {"type": "object"}).map(as_object).map(call)
+
+def _is_free_text(schema: Any) -> bool:
+    limiting = {"enum", "const", "format", "pattern", "minLength", "maxLength", "$ref", "allOf", "anyOf", "oneOf"}
+    return dig(schema, "type") == "string" and not limiting.intersection(schema)
 
 
-def invalid_calls(tool: AllowedTool) -> st.SearchStrategy[Probe]:
+def invalid_calls(tool: AllowedTool) -> Pool:
     """Arguments that work, with one of them missing or junk. Junk may fit the schema by chance, which does no harm."""
 
     def call(arguments: Any) -> Probe:
+        params = _with({"name": tool.name}, "arguments", arguments)
         # A parser may refuse a lone surrogate, and then cannot tell whom to answer.
         owed = isinstance(arguments, dict) and not re.search(rb"\\ud[89a-f]", encode(arguments))
-        return Probe("tools/call", {"name": tool.name, "arguments": arguments}, owed=owed)
+        return Probe("tools/call", params, owed=owed)
 
-    return (_spoiled(tool.arguments, [*as_object(tool.schema.get("properties")), "mcpconf-unknown"]) | JUNK).map(call)
+    names = [*as_object(tool.schema.get("properties")), "mcpconf-unknown"]
+    return joined([*_spoiled(tool.arguments, names), JUNK]).map(call)
 
 
-def _spoiled(value: Json, more: list[str]) -> st.SearchStrategy[Json]:
-    def put(name: str, junk: st.SearchStrategy[Any]) -> st.SearchStrategy[Json]:
-        return junk.map(lambda drawn: value | {name: drawn})
-
-    ways = [put(name, JUNK) for name in dict.fromkeys([*value, *more])]
-    for name, member in value.items():
-        ways.append(st.just({key: kept for key, kept in value.items() if key != name}))
-        if isinstance(member, dict) and member:
-            ways.append(put(name, _spoiled(member, [])))
+def _spoiled(value: Json, more: list[str]) -> Iterator[Pool]:
+    for name in dict.fromkeys([*value, *more]):
+        member, ways = value.get(name), [JUNK]
+        if isinstance(member, dict):
+            ways += _spoiled(member, [])
         elif isinstance(member, list):
-            ways.append(put(name, st.lists(JUNK, min_size=1, max_size=2)))
-    return st.one_of(ways)
+            ways.append(JUNK.map(lambda item: [] if item is LEFT_OUT else [item]))
+        yield joined(ways).map(partial(_with, value, name))
+
+
+def _with(value: Json, name: str, member: Any) -> Json:
+    return {key: kept for key, kept in (value | {name: member}).items() if kept is not LEFT_OUT}
 
 
 def fitting(schema: Json) -> st.SearchStrategy[Any]:
@@ -91,10 +99,10 @@ class _Builder:
         members = as_object(schema.get("properties"))
         names = [name for name in as_list(schema.get("required")) if isinstance(name, str)]
         if not members and not names and isinstance(others := schema.get("additionalProperties"), dict):
-            return st.dictionaries(SHORT_TEXT, self.build(others, depth), max_size=3)
+            return st.dictionaries(SHORT_TEXT.generated, self.build(others, depth), max_size=3)
         required = {name: self.build(members.get(name), depth) for name in names}
         optional = {name: self.build(member, depth) for name, member in members.items() if name not in required}
-        return st.fixed_dictionaries(required, optional=optional or None)
+        return st.fixed_dictionaries(required, optional=optional) if optional else st.fixed_dictionaries(required)
 
     def _array(self, schema: Json, depth: int) -> st.SearchStrategy[list[Any]]:
         if first := as_list(schema.get("prefixItems")) or as_list(schema.get("items")):

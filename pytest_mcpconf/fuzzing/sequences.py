@@ -13,6 +13,7 @@ from .cases import Probe, answer_to
 from .liveness import carries_on
 from .offer import Offer
 from .requests import harmless
+from .values import Pool
 
 _LISTEN = "subscriptions/listen"
 
@@ -23,8 +24,8 @@ class Step(NamedTuple):
     earlier: int = 0  # which of the requests so far the last three act on
 
 
-def conversations(offer: Offer) -> st.SearchStrategy["Conversation"]:
-    calls = [Probe("tools/call", {"name": tool.name, "arguments": tool.arguments}, valid=True) for tool in offer.tools]
+def conversations(offer: Offer) -> Pool:
+    calls = [tool.call() for tool in offer.tools]
     kinds = [
         st.sampled_from([Step("call", probe) for probe in probes]) for probes in (harmless(offer), calls) if probes
     ]
@@ -37,7 +38,7 @@ def conversations(offer: Offer) -> st.SearchStrategy["Conversation"]:
     verbs = ["cancel", "re-issue", *([] if offer.transport == "stdio" else ["drop"])]
     later = st.builds(Step, st.sampled_from(verbs), st.none(), st.integers(0, 3))
     steps = st.lists(st.one_of(*kinds, later, later.map(Step._make), st.just(Step("wait"))), max_size=8)
-    return st.builds(_possible, st.one_of(kinds), steps)
+    return Pool(st.builds(_possible, st.one_of(kinds), steps))
 
 
 def _possible(first: Step, rest: list[Step]) -> "Conversation":
@@ -57,7 +58,7 @@ class Conversation:
     @cached_property
     def text(self) -> str:
         return "; ".join(
-            f"{verb} {probe.text}" if probe else verb if verb in ("listen", "wait") else f"{verb} request {earlier + 1}"
+            verb if verb in ("listen", "wait") else f"call {probe.text}" if probe else f"{verb} request {earlier + 1}"
             for verb, probe, earlier in self.steps
         )
 
