@@ -10,6 +10,7 @@ import pytest
 
 from .. import baseline, configuration
 from ..baseline import Baseline, Entry
+from ..clients.subject import ClientSubject
 from ..errors import UsageError
 from ..gate import Gate
 from ..masking import inert
@@ -81,4 +82,5 @@ def _require_writable(settings: Settings) -> None:
 
 def _subjects(settings: Settings, folder: Path | None) -> list[Subject]:
     validators = [ValidatorSubject(spec, settings) for spec in dict.fromkeys(settings.validator)]
-    return [*server_subjects(settings, folder), *validators]
+    clients = [ClientSubject(command, settings) for command in dict.fromkeys(settings.client)]
+    return [*server_subjects(settings, folder), *validators, *clients]

@@ -1,0 +1,107 @@
+"""The client under test, as a check sees it."""
+
+import os
+from collections.abc import Awaitable, Iterable, Sequence
+from functools import cache
+from typing import TypeVar, cast
+
+import anyio
+import anyio.abc
+
+from ..revisions import MODERN
+from ..settings import Settings
+from ..verdicts import Untested
+from .launch import launch
+from .records import Sent
+from .scenario import Scenario
+
+S = TypeVar("S", bound=Scenario)
+T = TypeVar("T")
+STEPS = ("cancel", "parallel", "restart", "subscribe")
+_STARTING_AT_ONCE = min((os.cpu_count() or 1) + 1, 8)  # a client that has connected mostly waits, and is not counted
+
+
+async def together(work: Iterable[Awaitable[T]]) -> list[T]:
+    """The results, in order. The first exception is raised once all have ended."""
+    results: dict[int, T] = {}
+    errors: list[Exception] = []
+
+    async def one(index: int, awaitable: Awaitable[T]) -> None:
+        try:
+            results[index] = await awaitable
+        except Exception as error:
+            errors.append(error)
+
+    async with anyio.create_task_group() as group:
+        for index, awaitable in enumerate(work):
+            group.start_soon(one, index, awaitable)
+    if errors:
+        raise errors[0]
+    return [results[index] for index in sorted(results)]
+
+
+class Launcher:
+    """Plays each scenario once, however many checks ask for it."""
+
+    def __init__(self, argv: Sequence[str], settings: Settings, tasks: anyio.abc.TaskGroup) -> None:
+        self.argv, self.settings, self._tasks = argv, settings, tasks
+        self.played: dict[object, Scenario] = {}
+        self._locks: dict[object, anyio.Lock] = {}
+        self._starting = anyio.Semaphore(_STARTING_AT_ONCE)
+
+    async def play(self, kind: type[S], revision: str, transport: str, **options: object) -> S:
+        """The options replace attributes of the scenario."""
+        key = kind, revision, transport, *sorted(options.items())
+        async with self._locks.setdefault(key, anyio.Lock()):
+            if key not in self.played:
+                scenario = kind(revision, transport, self.settings.timeout)
+                vars(scenario).update(options)
+                await self._starting.acquire()
+                started = cache(self._starting.release)  # once only
+                try:
+                    await launch(self.argv, scenario, self.settings, self._tasks, started)
+                finally:
+                    started()
+                self.played[key] = scenario
+                self.played.setdefault((kind, scenario.revision, *key[2:]), scenario)  # as it was agreed
+        return cast(S, self.played[key])
+
+
+class Client:
+    """The client under one revision."""
+
+    def __init__(self, launcher: Launcher, revision: str, transport: str) -> None:
+        self.launcher, self.revision, self.transport = launcher, revision, transport
+        self.runs: list[Scenario] = []  # those played under this revision, the plain one first
+
+    @property
+    def plain(self) -> Scenario:
+        return self.runs[0]
+
+    @property
+    def modern(self) -> bool:
+        return self.revision == MODERN
+
+    async def play(self, kind: type[S], **options: object) -> S:
+        run = await self.launcher.play(kind, self.revision, self.transport, **options)
+        if run not in self.runs:
+            self.runs.append(run)
+        return run
+
+    def sent(self, run: Scenario | None = None) -> list[Sent]:
+        """All that it sent under this revision, in one run or in all."""
+        return [sent for each in ([run] if run else self.runs) for sent in each.sent if sent.revision == self.revision]
+
+    def requests(self, run: Scenario | None = None) -> list[Sent]:
+        return [sent for sent in self.sent(run) if sent.is_request]
+
+    def takes(self, step: str) -> bool:
+        return step in self.launcher.settings.client_step
+
+    def require(self, step: str) -> None:
+        if not self.takes(step):
+            raise without(step, f"it needs a client that takes the `{step}` step")
+
+
+def without(step: str, why: str) -> Untested:
+    return Untested(why, f"--mcp-client-step={step}")

@@ -1,0 +1,135 @@
+"""Both HTTP transports of the reference server, made to record and to follow a scenario."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from urllib.parse import urlencode
+
+from ..jsonvalues import dig
+from ..transports.process import poll
+from .reference import protocol, session, sse, streamable, web, wire
+from .scenario import Cut, Response
+from .server import ScriptedServer
+
+
+class Recording(web.Web):
+    server: ScriptedServer
+
+    def __init__(self, server: ScriptedServer) -> None:
+        super().__init__(server)
+        self.scenario = server.scenario
+        self._connections = 0
+
+    async def open(self) -> str:
+        await self.start()
+        self.scenario.url = self.url
+        return self.url
+
+    async def settle(self) -> None:
+        """Let what a client sent as it exited arrive."""
+        await asyncio.sleep(0.005)
+        await poll(lambda: not self._connections, 0.5)
+
+    async def converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._connections += 1
+        try:
+            await super().converse(reader, writer)
+        finally:
+            self._connections -= 1
+
+    async def write(self, request: wire.Request, writer: asyncio.StreamWriter) -> None:
+        try:
+            await super().write(request, writer)
+        except Cut:
+            writer.close()
+
+    def hung_up(self, request: wire.Request) -> None:
+        if request.message:
+            self.server.record_of(request.message).abandoned = True
+        super().hung_up(request)
+
+    async def respond(self, request: wire.Request) -> Response:
+        if not self.server.spend(len(request.body)):
+            return Response(429)
+        if request.path != self.path and b'"jsonrpc"' not in request.body:  # such as a search for OAuth metadata
+            return Response(404)
+        url = self.origin + request.path + (f"?{urlencode(request.query)}" if request.query else "")
+        request.message, records = self.server.hear(request.body, verb=request.method, url=url, headers=request.headers)
+        response = await self.scenario.intercept(records[0]) or await super().respond(request)
+        for sent in records:
+            sent.status, sent.reply_body = response.status, response.body if isinstance(response.body, bytes) else b""
+            sent.reply_headers = {name.lower(): value for name, value in response.headers.items()}
+        return response
+
+
+class ScriptedStreamable(Recording, streamable.Streamable):
+    async def route(self, request: wire.Request) -> Response:
+        if request.body:  # wherever and however it was sent
+            if protocol.kind_of(request.message) == "invalid":
+                raise wire.Refusal(400, "Not a JSON-RPC message")
+            return await (self.post_modern(request) if self.scenario.modern else self.post_legacy(request))
+        if request.method == "POST" or not (self.scenario.modern or self.sessions):
+            raise wire.Refusal(400, "Neither a message nor a session")
+        self._lend_session(request)
+        return await super().route(request)
+
+    async def post_modern(self, request: wire.Request) -> Response:
+        messages = protocol.unbatched(request.message)
+        if not any(protocol.kind_of(message) == "request" for message in messages):
+            return Response(202)
+        stream = web.Stream(request)
+        self.dispatch(session.Session(session.Channel()), stream)
+        if (
+            not self.needs_stream(messages)
+            and await stream.reaches(1)
+            and "method" not in (first := stream.messages[0])
+        ):
+            return wire.json_response(self.status_of(dig(first, "error", "code")), first)
+        return wire.event_stream(self.events(stream))
+
+    async def post_legacy(self, request: wire.Request) -> Response:
+        if dig(request.message, "method") == "initialize":
+            request.headers = {name: value for name, value in request.headers.items() if name != "mcp-session-id"}
+        else:
+            self._lend_session(request)
+        return await super().post_legacy(request)
+
+    def _lend_session(self, request: wire.Request) -> None:
+        if request.headers.get("mcp-session-id") not in self.sessions:
+            request.headers = request.headers | {"mcp-session-id": next(reversed(self.sessions), "")}
+
+    def session_of(self, request: wire.Request) -> streamable.HttpSession:
+        return self.sessions.get(request.headers["mcp-session-id"]) or streamable.HttpSession()
+
+    def new_session_id(self) -> str:
+        self.scenario.session_ids.append(super().new_session_id())
+        return self.scenario.session_ids[-1]
+
+    def needs_stream(self, messages: list[object]) -> bool:
+        return len(messages) > 1 or (self.scenario.streams and dig(messages[0], "method") == "tools/call")
+
+    def events(
+        self, stream: web.Stream, seen: int = 0, primed: bool = False, resumed: bool = False
+    ) -> AsyncIterator[bytes]:
+        chunks = super().events(stream, seen, primed and self.scenario.primes, resumed)
+        return chunks if resumed else self.scenario.events(chunks, self.server.record_of(stream.request.message))
+
+
+class ScriptedSse(Recording, sse.Sse):
+    async def route(self, request: wire.Request) -> Response:
+        if request.method == "GET":
+            return self.connect(request)
+        if not self.sessions or not request.body:
+            raise wire.Refusal(405, "Only GET is served", {"Allow": "GET"})
+        found = self.sessions.get(request.query.get("session", "")) or [*self.sessions.values()][-1]
+        self.server.spawn(self.server.receive(request.message, found, found.channel))
+        return Response(202)
+
+    def connect(self, request: wire.Request) -> Response:
+        response = super().connect(request)
+        self.scenario.session_ids.append([*self.sessions][-1])
+        return response
+
+    def event(self, kind: str, data: bytes) -> bytes:
+        if kind == "endpoint":
+            data = self.scenario.endpoint.format(session=data.decode().partition("=")[2]).encode()
+        return super().event(kind, data)

@@ -1,0 +1,74 @@
+"""Runs the client's command once against one scenario, and ends whatever that started."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+import anyio
+import anyio.abc
+
+from .. import limits
+from ..settings import Settings
+from ..transports.process import STREAM_ERRORS, Process, poll
+from .http import ScriptedSse, ScriptedStreamable
+from .scenario import Scenario
+from .server import ScriptedServer
+from .stdio import ScriptedStdio
+
+TOKEN = "mcpconf-access-token"  # it guards nothing
+_ENDPOINTS: dict[str, type[ScriptedStdio | ScriptedStreamable | ScriptedSse]] = {
+    "stdio": ScriptedStdio,
+    "http": ScriptedStreamable,
+    "sse": ScriptedSse,
+}
+
+
+async def launch(
+    argv: Sequence[str], scenario: Scenario, settings: Settings, tasks: anyio.abc.TaskGroup, started: Callable[[], None]
+) -> None:
+    """Fill in the scenario's record. `started` is called once the client has connected, or never will."""
+    endpoint = _ENDPOINTS[scenario.transport](ScriptedServer(scenario))
+    process = None
+    with anyio.CancelScope(shield=True):
+        address = await endpoint.open()
+    try:
+        words = [w.replace("{url}", address).replace("{command}", address).replace("{token}", TOKEN) for w in argv]
+        process = await Process.start(words, _without_proxy(), None, tasks)
+        process.drain(process.child.stdout, scenario.add_output, tasks)
+        await _watch(process, scenario, settings, started)
+        if process.exited:
+            await endpoint.settle()
+            scenario.fate, scenario.status = await process.obituary(), process.child.returncode
+        scenario.log = bytes(process.log)
+    finally:
+        with anyio.CancelScope(shield=True):
+            await endpoint.stop()  # first, so that how we end the client is not recorded as its own doing
+            if process:
+                await process.stop(0)
+
+
+async def _watch(process: Process, scenario: Scenario, settings: Settings, started: Callable[[], None]) -> None:
+    """Wait until the client exits or runs out of time."""
+    assert process.child.stdin
+    with suppress(*STREAM_ERRORS):
+        await process.child.stdin.aclose()
+    await poll(lambda: process.exited or scenario.active_at, settings.startup)
+    started()
+    if not scenario.active_at:
+        scenario.fate = f"ran for {settings.startup:g} s"
+        return
+    longest = limits.PROGRESS_TIMEOUTS * settings.timeout
+
+    def silent() -> bool:
+        return time.monotonic() > scenario.active_at + settings.timeout
+
+    await poll(lambda: process.exited or scenario.overrun or silent(), longest)
+    scenario.fate = f"hung for {settings.timeout:g} s" if silent() else f"was still busy after {longest:g} s"
+    if scenario.overrun:
+        scenario.fate = f"went past {limits.CLIENT_MESSAGES} messages or {limits.CLIENT_BYTES >> 20} MB"
+
+
+def _without_proxy() -> dict[str, str]:
+    exempt = ",".join(filter(None, [os.environ.get("no_proxy") or os.environ.get("NO_PROXY"), "127.0.0.1"]))
+    return {"NO_PROXY": exempt, "no_proxy": exempt}

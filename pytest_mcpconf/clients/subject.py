@@ -1,0 +1,95 @@
+"""A client as the subject of a run."""
+
+import shlex
+from collections.abc import Callable, Sequence
+
+import anyio.abc
+
+from ..catalogue import Check, catalogue
+from ..configuration import suggestion
+from ..descriptors.targets import split_command
+from ..errors import Unreachable, UsageError
+from ..evidence import conclude, log_tail
+from ..masking import Masker, inert
+from ..results import Result, Survey
+from ..runner import Ending, explained
+from ..settings import Settings
+from ..subject import Case
+from ..verdicts import Breach
+from .client import STEPS, Client, Launcher, together
+from .scenario import Scenario
+from .survey import failure, survey_client
+
+
+class ClientSubject:
+    def __init__(self, command: str, settings: Settings) -> None:
+        self.name, self.group, self.masker = inert(command), command, Masker()
+        self._argv, self._settings = split_command(command), settings
+        if ("{url}" in command) == ("{command}" in command):
+            raise UsageError("--mcp-client needs either {url} or {command} in its command, where the server goes")
+        if self._argv[0] in ("{url}", "{command}"):
+            raise UsageError(f"--mcp-client must begin with a program, not with {self._argv[0]}")
+        if unknown := [step for step in settings.client_step if step not in STEPS]:
+            hint = suggestion(unknown[0], STEPS)
+            raise UsageError(f"--mcp-client-step takes one of {', '.join(STEPS)}, not `{unknown[0]}`{hint}")
+        self._transport = "http" if "{url}" in command else "stdio"
+        self._launcher: Launcher | None = None
+        self.options = [f"--mcp-client={shlex.quote(self.name)}"]
+        self.options += [f"--mcp-client-step={step}" for step in settings.client_step]
+        self.options += [f"--mcp-timeout={settings.timeout:g}"] * (settings.timeout != Settings.timeout)
+
+    def launcher(self, tasks: anyio.abc.TaskGroup) -> Launcher:
+        self._launcher = self._launcher or Launcher(self._argv, self._settings, tasks)
+        return self._launcher
+
+    async def survey(self, tasks: anyio.abc.TaskGroup) -> Survey:
+        named = () if "all" in self._settings.revision else self._settings.revision
+        try:
+            survey = await survey_client(self.launcher(tasks), self._transport, named)
+        except Unreachable as error:
+            return Survey(error=self.masker.show(str(error), 1200), log=log_tail(error.log, self.masker))
+        survey.name, survey.version = self.masker.show(survey.name, 80), self.masker.show(survey.version, 40)
+        return survey
+
+    def cases(self, survey: Survey) -> list[Case]:
+        return [Case(check, revision) for revision in survey.revisions for check in _binding(survey, revision)]
+
+    async def run(
+        self, survey: Survey, cases: Sequence[Case], report: Callable[[Result], None], tasks: anyio.abc.TaskGroup
+    ) -> None:
+        async def run_revision(revision: str) -> None:
+            chosen = [case.check for case in cases if case.revision == revision]
+            steps = chosen
+            if any(check.passive for check in chosen):  # it sees the same traffic whatever else is selected
+                steps = [check for check in _binding(survey, revision) if check in chosen or not check.passive]
+            endings = await run_checks(Client(self.launcher(tasks), revision, survey.facts[revision]), steps)
+            for check in chosen:
+                report(conclude(self.name, revision, check, endings[check], self.masker))
+
+        await together(map(run_revision, dict.fromkeys(case.revision for case in cases)))
+
+    async def release(self) -> None:
+        """Each launch ends what it started."""
+
+
+def _binding(survey: Survey, revision: str) -> list[Check]:
+    return [c for c in catalogue().values() if c.role == "client" and c.binds(revision, survey.facts[revision])]
+
+
+async def run_checks(client: Client, checks: Sequence[Check]) -> dict[Check, Ending]:
+    """The active checks side by side, then the passive ones on all that those drew from the client."""
+    plain = await client.play(Scenario)
+    halt = failure(plain) if plain.shortfall() else None
+
+    async def attempt(check: Check) -> Ending:
+        ending: Ending
+        try:
+            ending = check.function(client) if check.passive else halt or await check.function(client)
+        except Exception as error:
+            ending = explained(error)
+        return ending if isinstance(ending, Breach) else halt or ending
+
+    active, passive = [c for c in checks if not c.passive], [c for c in checks if c.passive]
+    endings = await together(map(attempt, active))
+    client.runs[1:] = sorted(client.runs[1:], key=lambda run: type(run).__name__)  # not by which ended first
+    return dict(zip(active + passive, endings + [await attempt(check) for check in passive], strict=True))

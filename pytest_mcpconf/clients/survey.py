@@ -1,0 +1,64 @@
+"""Finds out which revisions a client speaks, and over which transport."""
+
+from collections.abc import Sequence
+
+from ..errors import Unreachable
+from ..jsonvalues import dig
+from ..results import Survey
+from ..revisions import LEGACY, MODERN, REVISIONS
+from ..wire import CLIENT_KEY, UNKNOWN_VERSION
+from .client import Launcher, together
+from .scenario import Scenario
+
+
+async def survey_client(launcher: Launcher, transport: str, named: Sequence[str]) -> Survey:
+    runs = await together(launcher.play(Scenario, revision, transport) for revision in (MODERN, ""))
+    if transport == "http" and not any(map(took_part, runs)) and any(run.verb("GET") for run in runs):
+        runs.append(await launcher.play(Scenario, "", transport := "sse"))
+    if all(run.shortfall() for run in runs):
+        raise failure(max(reversed(runs), key=lambda run: sum(sent.served for sent in run.sent)))
+    own = {run.revision or LEGACY[-1]: run for run in runs if took_part(run)}
+    spoken = own | await _agreed(launcher, transport, min(own), named)
+    first = next(iter(own.values()))
+    identities = (sent.meta.get(CLIENT_KEY) or sent.params.get("clientInfo") for sent in first.sent)
+    identity = next(filter(None, identities), None)
+    return Survey(
+        transport,
+        name=str(dig(identity, "name") or ""),
+        version=str(dig(identity, "version") or ""),
+        spoken=sorted(spoken, reverse=True),
+        revisions=sorted((revision for revision in spoken if not named or revision in named), reverse=True),
+        unspoken=[revision for revision in REVISIONS if revision in named and revision not in spoken],
+        facts={revision: run.transport for revision, run in spoken.items()},
+    )
+
+
+async def _agreed(launcher: Launcher, transport: str, own: str, named: Sequence[str]) -> dict[str, Scenario]:
+    """The legacy revisions that the client agrees to when they are offered in place of its own."""
+    offers = [revision for revision in LEGACY if (revision in named if named else revision < own) and revision != own]
+    if own == MODERN or not offers:
+        return {}
+    ways = [(revision, "sse" if (revision, transport) == (LEGACY[0], "http") else transport) for revision in offers]
+    invented, *runs = await together(
+        [launcher.play(Scenario, own, transport, offer=UNKNOWN_VERSION), *(launcher.play(Scenario, *w) for w in ways)]
+    )
+    # A client that agrees to anything has not looked, and speaks only what it asked for.
+    return {run.revision: run for run in runs if took_part(run) and (named or not took_part(invented))}
+
+
+def took_part(run: Scenario) -> bool:
+    """Whether the client asked for the run's revision, or went on after it was offered."""
+    return any(
+        sent.params.get("protocolVersion") == (run.offer or run.revision)
+        if sent.method == "initialize"
+        else sent.served and sent.method != "ping"
+        for sent in run.sent
+    )
+
+
+def failure(run: Scenario) -> Unreachable:
+    """Why nothing can be judged, where even the plain scenario was not seen through."""
+    if not run.active_at:
+        return Unreachable(f"the client {run.fate} without connecting", run.log)
+    last = [sent.method for sent in run.sent if sent.method][-1:] or ["nothing that is an MCP message"]
+    return Unreachable(f"against a plain server, {run.shortfall()}; the last that it sent was {last[0]}", run.log)

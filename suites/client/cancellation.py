@@ -1,0 +1,125 @@
+"""Giving up on a request."""
+
+from pytest_mcpconf.catalogue import HTTP, MUST, SHOULD, STDIO
+from pytest_mcpconf.clients.client import Client, without
+from pytest_mcpconf.clients.records import Sent
+from pytest_mcpconf.clients.scenario import Call, Scenario, tool
+from pytest_mcpconf.jsonvalues import Json, same
+from pytest_mcpconf.revisions import MODERN
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, shown, some
+
+from . import MARCH, NOVEMBER, check
+
+CANCELLED = "notifications/cancelled"
+BEHAVIOUR = "basic/patterns/cancellation#behavior-requirements"
+NOTICE_SECONDS = 2  # the step allows the client one
+
+
+class Hanging(Scenario):
+    """`hang` is answered too late: once the client has cancelled it and is waiting for `after`."""
+
+    tools = (tool("hang"), tool("after"))
+    closed = False  # the stream of `hang`, while the client was still at work
+    late = False
+
+    @property
+    def hung(self) -> Sent:
+        return self.calls("hang")[0]
+
+    @property
+    def notified(self) -> bool:
+        return any(same(notice.params.get("requestId"), self.hung.id) for notice in self.of(CANCELLED))
+
+    async def call_tool(self, call: Call, sent: Sent) -> Json:
+        if sent.tool == "hang":
+            await self.until(lambda: self.late)
+        elif self.calls("hang"):
+            by_closing = self.modern and self.transport == "http"
+            await self.wait(lambda: self.hung.abandoned if by_closing else self.of(CANCELLED), NOTICE_SECONDS)
+            self.closed = self.hung.abandoned
+            if self.notified and not self.closed and not by_closing:
+                self.late = True
+                await self.wait(lambda: self.hung.responses, NOTICE_SECONDS)
+                await self.wait(lambda: False, 0.05)  # on HTTP the two responses have no order
+        return await super().call_tool(call, sent)
+
+
+async def _abandoning(client: Client) -> Hanging:
+    client.require("cancel")
+    run = await client.play(Hanging)
+    went_on = run.calls("after") and (run.printed("after") or run.status is not None)
+    if not run.calls("hang") or not (went_on or run.notified):
+        raise Untested(f"the `cancel` step was not taken: {run.shortfall('after') or 'no call of `hang`'}")
+    return run
+
+
+async def _must_notify(client: Client) -> None:
+    run = await _abandoning(client)
+    if not run.notified:
+        received = "a cancellation of another id" if run.of(CANCELLED) else "a disconnect" if run.closed else "nothing"
+        raise Breach(f"{CANCELLED} for the id {shown(run.hung.id)}", received, run.hung, *run.of(CANCELLED)[:1])
+
+
+@check("client.cancel-stdio", MUST, since=MODERN, on=STDIO, spec="basic/transports/stdio#cancellation",
+       fix="Send `notifications/cancelled` when a request times out or its caller is cancelled.")
+async def abandoning_on_stdio_notifies(client: Client) -> None:
+    """To abandon a request the client sends `notifications/cancelled` with its id."""
+    await _must_notify(client)
+
+
+@check("client.cancel-notifies-legacy", SHOULD, since=MARCH, until=NOVEMBER, spec="basic/lifecycle#timeouts",
+       fix="Send `notifications/cancelled` when a request times out; a disconnect cancels nothing.")
+async def abandoning_in_a_session_notifies(client: Client) -> None:
+    """When it gives up on a request, the client sends `notifications/cancelled` and does not merely disconnect."""
+    await _must_notify(client)
+
+
+@check("client.cancel-http-close", SHOULD, since=MODERN, on=HTTP, spec="basic/patterns/cancellation#timeouts",
+       fix="Abort the HTTP request when it times out or its caller is cancelled.")
+async def abandoning_on_http_closes(client: Client) -> None:
+    """To abandon a request, on a timeout for instance, the client closes that request's response stream."""
+    run = await _abandoning(client)
+    if not (run.closed and run.printed("after")):  # exiting closes it too
+        raise Breach("the connection to be closed", "it stayed open while the client went on", run.hung)
+
+
+@check("client.late-response-ignored", SHOULD, spec=BEHAVIOUR,
+       fix="Drop a response whose id is no longer awaited, without an error.")
+async def a_late_response_is_ignored(client: Client) -> None:
+    """A response that arrives after the cancellation does not disturb the client."""
+    if client.modern and client.transport == "http":
+        raise NotApplicable("a cancelled request has no stream left for a response")
+    run = await _abandoning(client)
+    if run.closed:
+        raise NotApplicable("the client closed the request's stream")
+    if not run.late:
+        raise Untested("the client did not both cancel `hang` and go on to `after`")
+    if run.printed("hang") or not run.printed("after") or run.status is None:
+        received = "the client printed it" if run.printed("hang") else run.shortfall("after")
+        raise run.breach("the late response to be ignored", received, *run.of(CANCELLED)[:1], run.hung)
+
+
+@check("client.cancel-valid-target", MUST, spec=BEHAVIOUR,
+       fix="Cancel only requests that are still awaited, by their exact id, and never `initialize`.")
+def cancellations_name_open_requests(client: Client) -> None:
+    """A cancellation names a request that the client issued and still believes open, and never `initialize`."""
+    notices = [(run, sent) for run in client.runs for sent in client.sent(run) if sent.method == CANCELLED]
+    for run, notice in notices:
+        named, expected = notice.params.get("requestId"), "the id of an open request"
+        issued = [sent for sent in run.sent if sent.is_request and same(sent.id, named)]
+        if not issued:
+            raise Breach(expected, f"{shown(named)}, which it never used", notice)
+        if all(_known_closed(run, request, notice) for request in issued):
+            state = "which may not be cancelled" if issued[-1].method == "initialize" else "whose answer it had used"
+            raise Breach(expected, f"that of {issued[-1].method}, {state}", issued[-1], notice)
+    none = NotApplicable("the client sent no cancellation")
+    some(notices, none if client.takes("cancel") else without("cancel", str(none)))
+
+
+def _known_closed(run: Scenario, request: Sent, notice: Sent) -> bool:
+    """A response may cross the cancellation, so only one that the client has acted on counts."""
+    if request.method == "initialize":
+        return True
+    if request.method == "tools/list" and len(run.of("tools/list")) == 1:
+        return any(sent.order < notice.order for sent in run.of("tools/call"))
+    return request.tool not in (None, "hang") and len(run.calls(request.tool)) == 1 and run.printed(request.tool)

@@ -1,0 +1,187 @@
+"""The headers in which a modern request repeats its body."""
+
+import base64
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pytest_mcpconf import wire
+from pytest_mcpconf.catalogue import HTTP, MUST, SHOULD
+from pytest_mcpconf.clients.client import Client
+from pytest_mcpconf.clients.records import Sent
+from pytest_mcpconf.clients.scenario import Call, RpcError, Scenario, tool
+from pytest_mcpconf.jsonvalues import Json
+from pytest_mcpconf.revisions import MODERN
+from pytest_mcpconf.verdicts import Breach, Untested, shown, some
+
+from . import check, every
+
+PAGE = "basic/transports/streamable-http"
+MIRRORING = {"since": MODERN, "on": HTTP}
+TYPES = {str: "string", int: "integer", bool: "boolean"}
+
+
+def marked(label: str, default: Any) -> Json:
+    return {"type": TYPES.get(type(default), "string"), "x-mcp-header": label, "default": default}
+
+
+def _says(sent: Sent, header: str, value: Any) -> bool:
+    """Whether the header holds the value. Base64 is allowed for any value, and required for an unsafe one."""
+    stated, text = sent.headers.get(header.lower()), str(value).lower() if isinstance(value, bool) else str(value)
+    if not (wrapped := re.fullmatch(r"=\?base64\?(.*)\?=", stated or "")):
+        return stated == text == wire.header_value(value)
+    try:
+        return base64.b64decode(wrapped[1], validate=True).decode() == text
+    except ValueError:
+        return False
+
+
+def _parameters(run: Scenario) -> Iterator[tuple[Sent, str, Any]]:
+    """Each call with each header that its tool asks for, and the argument that it gave."""
+    for listed in run.tools:
+        for sent in run.calls(listed["name"]):
+            for header, path, _ in wire.mirrored_parameters(listed["inputSchema"]):
+                yield sent, header, sent.argument(*path)
+
+
+def _must_say(sent: Sent, header: str, value: Any) -> None:
+    every([sent], f"{header}: {wire.header_value(value)}", lambda _: not _says(sent, header, value), header)
+
+
+@check("client.version-header", MUST, **MIRRORING, spec=f"{PAGE}#protocol-version-header",
+       fix="Copy the version from the request's `_meta` into the header.")
+def the_version_is_mirrored(client: Client) -> None:
+    """Every request carries an MCP-Protocol-Version equal to the version in its `_meta`."""
+    every(client.requests(), "the version in `_meta`",
+          lambda s: s.headers.get("mcp-protocol-version") != s.meta.get(wire.VERSION_KEY, MODERN), wire.VERSION_HEADER)
+
+
+@check("client.method-header", MUST, **MIRRORING, spec=f"{PAGE}#standard-request-headers",
+       fix="Copy the request's method into Mcp-Method.")
+def the_method_is_mirrored(client: Client) -> None:
+    """Every request carries an Mcp-Method equal to its method."""
+    every(client.requests(), "the request's method", lambda s: s.headers.get("mcp-method") != s.method, "Mcp-Method")
+
+
+@check("client.name-header", MUST, **MIRRORING, spec=f"{PAGE}#standard-request-headers",
+       fix="Copy `params.name` or `params.uri` into Mcp-Name.")
+def the_name_is_mirrored(client: Client) -> None:
+    """`tools/call`, `prompts/get` and `resources/read` carry an Mcp-Name equal to the name or URI in the body."""
+    for sent in client.requests():
+        name = sent.params.get(wire.NAMED_BY.get(sent.method, ""))
+        if isinstance(name, str) and wire.header_value(name) == name:  # client.header-base64 has the rest
+            _must_say(sent, "Mcp-Name", name)
+
+
+class Mirrored(Scenario):
+    tools = (
+        tool("flat", region=marked("Region", "us west"), shard=marked("Shard", -42), on=marked("On", True)),
+        tool("falsy", zero=marked("Zero", 0), off=marked("Off", False), empty=marked("Empty", "")),
+        tool("nested", place={"type": "object", "properties": {"zone": marked("Zone", "b")}, "default": {"zone": "b"}}),
+    )
+
+
+class Omitted(Scenario):
+    tools = (tool("absent", zone={"type": "string", "x-mcp-header": "Zone"}), tool("null", zone=marked("Zone", None)))
+
+
+class Unsafe(Scenario):
+    VALUES = ("Hello, 世界", "café", " padded ", "two\nlines", "=?base64?literal?=")
+    tools = (*(tool(f"unsafe_{n}", text=marked("Text", text)) for n, text in enumerate(VALUES)), tool("grüße"))
+
+
+async def _mirrors_parameters(client: Client) -> None:
+    if not any(header.lower() in sent.headers for sent, header, _ in _parameters(await client.play(Mirrored))):
+        raise Untested("the client sends no Mcp-Param headers; see client.param-headers")
+
+
+@check("client.param-headers", MUST, **MIRRORING, spec=f"{PAGE}#custom-headers-from-tool-parameters",
+       fix="Mirror each annotated argument, nested ones, `false`, 0 and the empty string included.")
+async def parameters_are_mirrored(client: Client) -> None:
+    """Arguments marked `x-mcp-header` go into Mcp-Param headers, integers in decimal and booleans in lower case."""
+    run = await client.play(Mirrored)
+    given = [(sent, header, value) for sent, header, value in _parameters(run) if value is not None]
+    for sent, header, value in given:
+        _must_say(sent, header, value)
+    run.must_finish("each tool with valid annotations to be called", *run.of("tools/list")[:1])
+    some(given, Untested("the client left out the arguments' defaults"))
+
+
+@check("client.param-header-omitted", MUST, **MIRRORING, spec=f"{PAGE}#server-behavior-for-custom-headers",
+       fix="Leave the header out when the argument is null or absent.")
+async def missing_parameters_have_no_header(client: Client) -> None:
+    """No Mcp-Param header is sent for an annotated argument that is null or absent."""
+    await _mirrors_parameters(client)
+    run = await client.play(Omitted)
+    calls = some((sent for sent in run.of("tools/call") if sent.argument("zone") is None), Untested(run.shortfall()))
+    every(calls, "no Mcp-Param-Zone", lambda sent: "mcp-param-zone" in sent.headers, "Mcp-Param-Zone")
+
+
+@check("client.header-base64", MUST, **MIRRORING, spec=f"{PAGE}#value-encoding",
+       fix="Send `=?base64?…?=` for any value that is not plain visible ASCII, or that looks like that form.")
+async def unsafe_values_are_encoded(client: Client) -> None:
+    """A header value that is not ASCII, has control characters or outer spaces, or resembles the marker is Base64."""
+    await _mirrors_parameters(client)
+    run = await client.play(Unsafe)
+    for sent, header, value in _parameters(run):
+        if value is not None:
+            _must_say(sent, header, value)
+    for listed, value in zip(run.tools, run.VALUES, strict=False):
+        if not run.calls(listed["name"]):
+            raise run.breach(f"a call with {shown(value)} in Base64", run.shortfall(listed["name"]))
+    for sent in run.calls("grüße"):  # a client may well leave out a tool with such a name
+        if "mcp-name" in sent.headers:
+            _must_say(sent, "Mcp-Name", sent.tool)
+    if run.status != 0:
+        run.must_finish("a call with the tool's name in Base64", *run.of("tools/list")[:1])
+
+
+class Invalid(Scenario):
+    tools = (
+        tool("valid_before", text=marked("Text", "a")),
+        tool("empty_name", text=marked("", "a")),
+        tool("space_in_name", text=marked("My Text", "a")),
+        tool("control_in_name", text=marked("Text\x01", "a")),
+        tool("name_used_twice", one=marked("Text", "a"), other=marked("TEXT", "b")),
+        tool("on_a_number", ratio=marked("Ratio", 1) | {"type": "number"}),
+        tool("on_an_object", place=marked("Place", {}) | {"type": "object"}),
+        tool("under_items", texts={"type": "array", "items": marked("Text", "a")}),
+        tool("under_any_of", text={"anyOf": [marked("Text", "a")]}),
+        tool("valid_after"),
+    )
+
+
+@check("client.invalid-header-tool-dropped", MUST, **MIRRORING, spec=f"{PAGE}#schema-extension",
+       fix="Check each tool's annotations when listing, and leave out only the tools that break a constraint.")
+async def tools_with_invalid_annotations_are_dropped(client: Client) -> None:
+    """A tool with an invalid `x-mcp-header` is left out of the client's list, and the valid tools stay."""
+    run, valid = await client.play(Invalid), ("valid_before", "valid_after")
+    if called := [sent for sent in run.of("tools/call") if sent.tool not in valid]:
+        names = ", ".join(str(sent.tool) for sent in called)
+        raise Breach("only the valid tools to be listed", f"calls of {names}", called[0])
+    if shortfall := run.shortfall(*valid):
+        raise run.breach("the valid tools, and only those, to be used", shortfall, *run.of("tools/list")[:1])
+
+
+class Changing(Scenario):
+    """The tool gains an annotation between being listed and being called."""
+
+    tools = (tool("moving", region={"type": "string", "default": "north"}),)
+
+    async def call_tool(self, call: Call, sent: Sent) -> Json:
+        self.tools = (tool("moving", region=marked("Region", "north")),)
+        if sent.argument("region") and not _says(sent, "Mcp-Param-Region", sent.argument("region")):
+            raise RpcError(wire.HEADER_MISMATCH, "Header mismatch: Mcp-Param-Region is missing")
+        return await super().call_tool(call, sent)
+
+
+@check("client.header-mismatch-refresh", SHOULD, **MIRRORING, spec=f"{PAGE}#client-behavior",
+       fix="On error -32020 from a tool call, list the tools afresh and retry once.")
+async def a_mismatch_refreshes_the_schema(client: Client) -> None:
+    """After error -32020 for an Mcp-Param header, the client lists the tools again and retries with the right one."""
+    await _mirrors_parameters(client)
+    run = await client.play(Changing)
+    refused = some((sent for sent in run.calls("moving") if sent.error), Untested("no call was refused"))[0]
+    if not any(sent.served for sent in run.calls("moving")):
+        later = ", ".join(dict.fromkeys(sent.method for sent in run.after(refused))) or "nothing more"
+        raise run.breach("tools/list, then the call with Mcp-Param-Region", later, refused, *run.after(refused)[-1:])

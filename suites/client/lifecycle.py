@@ -1,0 +1,100 @@
+"""The legacy handshake, and ping."""
+
+from pytest_mcpconf.catalogue import MUST, SHOULD
+from pytest_mcpconf.clients.client import Client
+from pytest_mcpconf.clients.records import Sent
+from pytest_mcpconf.clients.scenario import Call, Scenario
+from pytest_mcpconf.jsonvalues import Json
+from pytest_mcpconf.shapes.parts import Parts
+from pytest_mcpconf.shapes.vocabulary import OBJECT, STRING, record
+from pytest_mcpconf.verdicts import Breach, Untested, shown, some
+from pytest_mcpconf.wire import UNKNOWN_VERSION
+
+from . import NOVEMBER, check, every
+from .scenarios import Streamed, over_streams
+
+PING_ID = "ping-1"
+
+
+def handshakes(run: Scenario) -> list[Sent]:
+    """Not one whose POST was refused, on the way to HTTP+SSE."""
+    heard = (sent for sent in run.of("initialize") if not sent.refused)
+    return some(heard, Untested("the client sent no initialize; see client.initialize-first"))
+
+
+def operations(run: Scenario) -> list[Sent]:
+    """The requests that have to wait for the handshake."""
+    requests = (sent for sent in run.sent if sent.is_request and sent.revision == run.revision)
+    return [sent for sent in requests if sent.method not in ("initialize", "ping")]
+
+
+@check("client.initialize-first", MUST, until=NOVEMBER, spec="basic/lifecycle#initialization",
+       fix="Open with `initialize`, by itself, with `protocolVersion`, `capabilities` and `clientInfo`.")
+def initialize_comes_first(client: Client) -> None:
+    """A session opens with a stand-alone `initialize` that gives the client's version, capabilities and identity."""
+    first = next(sent for sent in client.sent(client.plain) if sent.method and sent.method != "ping")
+    if first.method != "initialize" or first.batched:
+        raise Breach("initialize, by itself", "a batch" if first.batched else first.method, first)
+    identity = Parts(client.revision).implementation
+    for fault in record({"protocolVersion": STRING, "capabilities": OBJECT, "clientInfo": identity})(first.params):
+        raise Breach(f"{fault.expected} at /params{fault.pointer}", shown(first.params), first)
+
+
+@check("client.initialized-sent", MUST, until=NOVEMBER, spec="basic/lifecycle#initialization",
+       fix="Send `notifications/initialized` as soon as the answer to `initialize` is accepted.")
+def initialized_is_sent(client: Client) -> None:
+    """After a successful `initialize` the client sends `notifications/initialized`."""
+    opening = handshakes(client.plain)[-1]
+    if not any(sent.method == "notifications/initialized" for sent in client.plain.after(opening)):
+        raise Breach("notifications/initialized", "a whole session without it", opening)
+
+
+class SlowToGreet(Scenario):
+    async def admit(self, call: Call, sent: Sent) -> None:
+        await super().admit(call, sent)
+        if sent.method == "initialize":
+            await self.wait(lambda: operations(self), 0.2)
+
+
+@check("client.waits-for-initialize", SHOULD, until=NOVEMBER, spec="basic/lifecycle#initialization",
+       fix="Hold back other requests until the answer to `initialize` has come.")
+async def initialize_is_awaited(client: Client) -> None:
+    """The client sends no request but `ping` until `initialize` has been answered."""
+    run = await client.play(SlowToGreet)
+    opening = handshakes(run)[0]
+    every(operations(run), "no request before the answer", lambda sent: not sent.follows(opening) and sent.method)
+
+
+@check("client.version-disconnect", SHOULD, until=NOVEMBER, spec="basic/lifecycle#version-negotiation",
+       fix="Compare the answer's `protocolVersion` with those you support, and disconnect if it is none of them.")
+async def unknown_revision_is_refused(client: Client) -> None:
+    """The client gives up when `initialize` is answered with a revision that it does not support."""
+    run = await client.launcher.play(Scenario, client.revision, client.transport, offer=UNKNOWN_VERSION)
+    opening = handshakes(run)[0]
+    if later := [sent for sent in operations(run) if sent.follows(opening)]:
+        raise Breach("the client to disconnect", f"{later[-1].method} under {UNKNOWN_VERSION}", opening, later[-1])
+    if run.status is None:
+        raise run.breach("the client to disconnect", f"it {run.fate}", opening)
+
+
+class Pinging(Streamed):
+    tools = Scenario.tools[:1]
+
+    async def call_tool(self, call: Call, sent: Sent) -> Json:
+        self.say(call, sent, {"jsonrpc": "2.0", "id": PING_ID, "method": "ping"})
+        await self.wait(lambda: any(later.is_response for later in self.after(sent)), self.timeout / 2)
+        return await super().call_tool(call, sent)
+
+
+@check("client.ping", MUST, until=NOVEMBER, spec="basic/utilities/ping#behavior-requirements",
+       fix="Answer `ping` with an empty result, even while a request of your own is open.")
+async def ping_is_answered(client: Client) -> None:
+    """The client answers a ping promptly with an empty result."""
+    run = await over_streams(client, Pinging)
+    call = some(run.of("tools/call"), Untested(run.shortfall()))[0]
+    answer = next((sent for sent in run.sent if sent.is_response), None)
+    if not answer or (call.response and answer.order > call.response.order):
+        raise run.breach("an empty result", f"no answer within {run.timeout / 2:g} s", call)
+    result = answer.sent.get("result")
+    if answer.id != PING_ID or not isinstance(result, dict) or result.keys() - {"_meta"}:
+        raise Breach(f'an empty result with the id "{PING_ID}"', shown(answer.sent), call, answer)

@@ -1,0 +1,150 @@
+"""JSON-RPC as a client must write and read it."""
+
+from typing import Any
+
+from pytest_mcpconf.catalogue import HTTP, MUST, STDIO
+from pytest_mcpconf.clients.client import Client, without
+from pytest_mcpconf.clients.records import Sent
+from pytest_mcpconf.clients.reference import protocol
+from pytest_mcpconf.clients.scenario import Call, Scenario
+from pytest_mcpconf.jsonvalues import Json, same
+from pytest_mcpconf.revisions import MODERN, REVISIONS
+from pytest_mcpconf.shapes.client import client_shapes
+from pytest_mcpconf.shapes.vocabulary import ID, INTEGER, MISSING, OBJECT, STRING, one_of, record
+from pytest_mcpconf.verdicts import Breach, Untested, shown, some
+
+from . import MARCH, NOVEMBER, check, every
+from .scenarios import Notifying, Parallel, Streamed, over_streams, overlapping
+
+ENVELOPE = {"jsonrpc": one_of("2.0")}
+REQUEST = record({**ENVELOPE, "id": ID, "method": STRING, "params?": OBJECT})
+NOTIFICATION = record({**ENVELOPE, "method": STRING, "params?": OBJECT})
+RESULT = record({**ENVELOPE, "id": ID, "result": OBJECT})
+ERROR = record({**ENVELOPE, "error": record({"code": INTEGER, "message": STRING})})
+
+
+@check("client.utf8", MUST, since=MARCH, spec="basic/transports/index#messages",
+       fix="Encode messages as UTF-8, whatever the locale.")
+def messages_are_utf8(client: Client) -> None:
+    """Every message that the client sends is UTF-8."""
+    every(client.sent(), "UTF-8", lambda s: s.body.decode(errors="ignore").encode() != s.body and "other bytes")
+    if all(shown(sent.sent).isascii() for sent in client.sent()):
+        raise Untested("the client sent nothing but ASCII, since it left out the arguments' defaults")
+
+
+@check("client.message-valid", MUST, spec="basic/index#messages",
+       fix="Build messages from the types of the revision's schema.")
+def messages_are_valid(client: Client) -> None:
+    """Every message is JSON-RPC of a type in the revision's schema; requests have a string or integer id."""
+    every((sent for sent in client.sent() if sent.body), "a valid message", _fault)
+
+
+def _fault(sent: Sent) -> str:
+    message, shapes = sent.sent, client_shapes(sent.revision)
+    if not isinstance(message, dict):
+        return "something that is not a JSON object"
+    if sent.batched and sent.revision != MARCH:
+        return f"a batch, which {sent.revision} does not have"
+    if sent.method not in shapes and any(sent.method in client_shapes(other) for other in REVISIONS):
+        # From 2026-07-28 tasks are an extension.
+        return "" if "tasks/" in sent.method else f"{sent.method}, which {sent.revision} does not have"
+    if sent.method.startswith("notifications/") and "id" in message:
+        return "a notification with an id"
+    envelope = NOTIFICATION
+    if sent.is_response:
+        envelope = ERROR if "error" in message else RESULT
+    elif "id" in message or (sent.method in shapes and not sent.method.startswith("notifications/")):
+        envelope = REQUEST
+    for pointer, expected, value in envelope(message) or shapes.get(sent.method, OBJECT)(message):
+        return f"{'nothing' if value is MISSING else shown(value)} at {pointer}, where {expected} belongs"
+    return "both a result and an error" if {"result", "error"} <= message.keys() else ""
+
+
+@check("client.id-unique-session", MUST, until=NOVEMBER, spec="basic/index#requests",
+       fix="Take ids from a counter that lasts as long as the session.")
+def ids_are_unique_in_a_session(client: Client) -> None:
+    """The client never uses a request id twice in one session."""
+    for run in client.runs:
+        seen: dict[object, Sent] = {}
+        for sent in client.requests(run):
+            session = sent.reply_headers.get("mcp-session-id") or sent.headers.get("mcp-session-id") or sent.url
+            if (first := seen.setdefault((sent.link, session, shown(sent.id)), sent)) is not sent:
+                raise Breach("a new id", f"the id {shown(sent.id)} again", first, sent)
+
+
+@check("client.id-unique-in-flight", MUST, since=MODERN, on=STDIO + HTTP, spec="basic/index#requests",
+       fix="Take ids from one counter that all concurrent requests share.")
+async def ids_are_unique_in_flight(client: Client) -> None:
+    """No two unanswered requests share an id."""
+    run = await client.play(Parallel) if client.takes("parallel") else client.plain
+    for one, other in some(overlapping(run), without("parallel", "the client never had two requests open at once")):
+        if same(one.id, other.id):
+            raise Breach("a new id", f"the id {shown(one.id)} of an open request", one, other)
+
+
+@check("client.notification-no-reply", MUST, spec="basic/index#notifications",
+       fix="Answer only messages that have an id, even when the method is unknown.")
+async def notifications_get_no_reply(client: Client) -> None:
+    """The client sends no response to a notification."""
+    run = await over_streams(client, Notifying)
+    every(run.sent, "no reply", lambda sent: sent.is_response and "a response, although nothing was asked")
+    if shortfall := run.shortfall():
+        raise Untested(f"after a notification, {shortfall}")
+
+
+@check("client.no-responses", MUST, since=MODERN, on=STDIO + HTTP, spec="basic/transports/stdio#sending-messages",
+       fix="Give input in the `inputResponses` of a retry. No server sends requests in this revision.")
+def no_responses_are_sent(client: Client) -> None:
+    """The client never sends a JSON-RPC response."""
+    every(client.sent(), "only requests and notifications", lambda sent: sent.is_response and "a response")
+
+
+class Batching(Streamed):
+    async def call_tool(self, call: Call, sent: Sent) -> Json:
+        self.say(call, sent, protocol.notification("message", {"level": "info", "data": "Working."}))
+        return await super().call_tool(call, sent)
+
+    def outgoing(self, message: Json, sent: Sent) -> Any:
+        return [message] * (2 if "method" in message else 1) if sent.tool else message
+
+
+@check("client.batch-receive", MUST, since=MARCH, until=MARCH, on=STDIO + HTTP, spec="basic/index#batching",
+       fix="Handle each element of a JSON array as a message, or stop agreeing to 2025-03-26.")
+async def batches_are_read(client: Client) -> None:
+    """The client handles messages that arrive in a batch."""
+    (await over_streams(client, Batching)).must_finish("a response in a batch to be read")
+
+
+class Retyped(Scenario):
+    result_type: str | None = None
+
+    def outgoing(self, message: Json, sent: Sent) -> Any:
+        if not sent.tool or "result" not in message:
+            return message
+        result = {key: value for key, value in message["result"].items() if key != "resultType"}
+        return message | {"result": result | ({"resultType": self.result_type} if self.result_type else {})}
+
+
+@check("client.result-type-default", MUST, since=MODERN, on=STDIO + HTTP, spec="basic/index#resulttype",
+       fix="Read a missing `resultType` as `complete`.")
+async def missing_result_type_is_complete(client: Client) -> str | None:
+    """A result without `resultType` is handled as complete."""
+    run = await client.play(Retyped)
+    if not run.shortfall():
+        return None
+    legacy = await client.launcher.play(Scenario, "", client.transport)
+    if not legacy.shortfall():
+        return "accepted from a legacy server, which is what the rule is for, and refused from a modern one"
+    bound = bool(legacy.of("tools/call"))  # only from a modern server is a refusal defensible
+    failed = legacy if bound else run
+    refused = failed.of("tools/call")[:1]
+    raise failed.breach("the result to be accepted", failed.shortfall(), *refused, heuristic=not bound)
+
+
+@check("client.result-type-unknown", MUST, since=MODERN, on=STDIO + HTTP, spec="basic/index#resulttype",
+       fix="Fail a call whose `resultType` is neither a core one nor that of a negotiated extension.")
+async def unknown_result_type_is_invalid(client: Client) -> None:
+    """A result with an unknown `resultType` is not accepted as a success."""
+    run = await client.play(Retyped, result_type="com.example/unheard-of")
+    if not run.shortfall():
+        raise Breach("the call to fail", "the result printed, and exit status 0", run.of("tools/call")[0])

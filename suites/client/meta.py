@@ -1,0 +1,67 @@
+"""What a client puts in `_meta`."""
+
+import re
+
+from pytest_mcpconf.catalogue import HTTP, MUST, SHOULD, STDIO
+from pytest_mcpconf.clients.client import Client
+from pytest_mcpconf.clients.records import Sent
+from pytest_mcpconf.jsonvalues import as_object, dig, same
+from pytest_mcpconf.revisions import MODERN
+from pytest_mcpconf.shapes.parts import Parts
+from pytest_mcpconf.shapes.vocabulary import ID, OBJECT, STRING, Shape
+from pytest_mcpconf.verdicts import Breach, NotApplicable, shown, some
+from pytest_mcpconf.wire import CAPABILITIES_KEY, CLIENT_KEY, VERSION_KEY
+
+from . import JUNE, check, every
+from .scenarios import Parallel, overlapping
+
+_LABEL = r"[a-z](?:[a-z0-9-]*[a-z0-9])?"
+KEY = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*/)?(?:[a-z0-9](?:[\w.-]*[a-z0-9])?)?", re.ASCII | re.IGNORECASE)
+
+
+def _require(client: Client, key: str, shape: Shape) -> None:
+    def fault(sent: Sent) -> str:
+        return "no such key" if key not in sent.meta else shown(sent.meta[key]) if shape(sent.meta[key]) else ""
+
+    every(client.requests(), f"a valid {key} in `_meta`", fault)
+
+
+@check("client.meta-required", MUST, since=MODERN, on=STDIO + HTTP, spec="basic/index#meta",
+       fix="Add both keys where requests are built, so that no method is missed.")
+def version_and_capabilities_are_stated(client: Client) -> None:
+    """Every request has the protocol version and the client's capabilities in `_meta`."""
+    _require(client, VERSION_KEY, STRING)
+    _require(client, CAPABILITIES_KEY, OBJECT)
+
+
+@check("client.meta-client-info", SHOULD, since=MODERN, on=STDIO + HTTP, spec="basic/index#meta",
+       fix="Add the client's name and version to each request, unless the user has turned that off.")
+def identity_is_stated(client: Client) -> None:
+    """Every request has `clientInfo` in `_meta`."""
+    _require(client, CLIENT_KEY, Parts(MODERN).implementation)
+
+
+@check("client.meta-key-format", MUST, since=JUNE, spec="basic/index#meta",
+       fix="Use keys such as `com.example/name`, whose name begins and ends with a letter or digit.")
+def keys_are_well_formed(client: Client) -> None:
+    """The keys of the client's `_meta` objects follow the syntax of prefix and name."""
+    def keys(sent: Sent) -> list[str]:
+        return [*sent.meta, *as_object(dig(sent.sent, "result", "_meta"))]
+
+    sents = some(filter(keys, client.sent()), NotApplicable("the client sends no `_meta`"))
+    every(sents, "a well-formed key", lambda s: next((shown(key) for key in keys(s) if not KEY.fullmatch(key)), ""))
+
+
+@check("client.progress-token", MUST, spec="basic/patterns/progress#progress-flow",
+       fix="Use the request's id as its progress token.")
+async def progress_tokens_are_unique(client: Client) -> None:
+    """A progress token is a string or an integer, and no two open requests share one."""
+    def token(sent: Sent) -> object:
+        return sent.meta.get("progressToken")
+
+    asking = [sent for sent in client.requests(client.plain) if "progressToken" in sent.meta]
+    every(some(asking, NotApplicable("the client asks for no progress")), "a string or an integer",
+          lambda sent: ID(token(sent)) and shown(token(sent)))
+    for one, other in overlapping(await client.play(Parallel) if client.takes("parallel") else client.plain):
+        if token(one) is not None and same(token(one), token(other)):
+            raise Breach("a token of its own", f"{shown(token(one))}, which an open request has", one, other)

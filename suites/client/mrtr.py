@@ -1,0 +1,126 @@
+"""Retrying a request after `input_required`."""
+
+from itertools import pairwise
+
+from pytest_mcpconf.catalogue import HTTP, MUST, STDIO
+from pytest_mcpconf.clients.client import Client
+from pytest_mcpconf.clients.records import Sent
+from pytest_mcpconf.clients.scenario import Call, Scenario, tool
+from pytest_mcpconf.jsonvalues import Json, as_object, same
+from pytest_mcpconf.revisions import MODERN
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, shown, some
+
+from . import check, every
+from .scenarios import Parallel
+
+RETRYING = {"since": MODERN, "on": STDIO + HTTP, "spec": "basic/patterns/mrtr#client-requirements-basic-workflow"}
+STATES = ('{ "b": 1.0, "a": "\\u00e9" } ', "é+/=\n", "")  # parsing, trimming or a test for truth would change them
+FORM = {"type": "object", "properties": {"agree": {"type": "boolean", "default": True}}}
+QUESTION = {"role": "user", "content": {"type": "text", "text": "Say anything."}}
+INPUTS: Json = {
+    "elicitation": {"method": "elicitation/create", "params": {"message": "Go on?", "requestedSchema": FORM}},
+    "sampling": {"method": "sampling/createMessage", "params": {"messages": [QUESTION], "maxTokens": 10}},
+    "roots": {"method": "roots/list"},
+}
+
+
+def interim(sent: Sent, label: str, state: str | None) -> Json:
+    """Asks for each kind of input that the request declares."""
+    declared = {kind for kind, parts in sent.capabilities.items() if "url" not in as_object(parts) or "form" in parts}
+    requests = {f"{label}.{kind}": request for kind, request in INPUTS.items() if kind in declared}
+    members = {"resultType": "input_required", "inputRequests": requests or None, "requestState": state}
+    return {name: value for name, value in members.items() if value is not None}
+
+
+class Rounds(Scenario):
+    """Each tool needs further rounds, with these states. The last one needs none."""
+
+    PLANS = {"ask": (*STATES[:2], None), "empty_state": STATES[2:], "bystander": ()}  # noqa: RUF012
+    tools = tuple(map(tool, PLANS))
+
+    async def call_tool(self, call: Call, sent: Sent) -> Json:
+        done = self.calls(sent.tool).index(sent)
+        for state in self.PLANS[sent.tool][done : done + 1]:
+            if len(result := interim(sent, f"{sent.tool}{done}", state)) > 1:
+                return result
+        return await super().call_tool(call, sent)
+
+
+class ParallelRounds(Parallel):
+    async def call_tool(self, call: Call, sent: Sent) -> Json:
+        result = await super().call_tool(call, sent)
+        return interim(sent, sent.tool, f"state of {sent.tool}") if sent is self.calls(sent.tool)[0] else result
+
+
+async def _retries(client: Client) -> list[tuple[Sent, Sent]]:
+    """Each request that got `input_required`, with its retry."""
+    run = await client.play(Rounds)
+    pairs = (pair for name in run.PLANS for pair in pairwise(run.calls(name)))
+    retries = [(first, retry) for first, retry in pairs if first.result.get("resultType") == "input_required"]
+    return some(retries, NotApplicable("the client does not retry after input_required, which is its right"))
+
+
+@check("client.mrtr-inputs", MUST, **RETRYING, fix="Answer each of `inputRequests` in `inputResponses`, under its key.")
+async def inputs_are_supplied(client: Client) -> None:
+    """A retry after `input_required` supplies `inputResponses` under the keys that were requested."""
+    asked = [(first, retry) for first, retry in await _retries(client) if "inputRequests" in first.result]
+    for first, retry in some(asked, NotApplicable("the client declares no kind of input")):
+        given = as_object(retry.params.get("inputResponses"))
+        if missing := [key for key in first.result["inputRequests"] if not isinstance(given.get(key), dict)]:
+            raise Breach(f"inputResponses for {shown(missing)}", f"those for {shown([*given])}", first, retry)
+
+
+@check("client.mrtr-state-echo", MUST, **RETRYING,
+       fix="Treat `requestState` as an opaque string, and return the latest one even if it is empty.")
+async def state_is_echoed(client: Client) -> None:
+    """A retry returns `requestState` unchanged."""
+    for first, retry in await _retries(client):
+        state, echoed = first.result.get("requestState"), retry.params.get("requestState")
+        if state is not None and echoed != state:
+            raise Breach(f"requestState {shown(state)}", "none" if echoed is None else shown(echoed), first, retry)
+
+
+@check("client.mrtr-no-invented-state", MUST, **RETRYING,
+       fix="Build each retry from the original request and the latest result alone.")
+async def no_state_is_invented(client: Client) -> None:
+    """A retry has no `requestState` when the latest `input_required` result had none."""
+    stateless = [(first, retry) for first, retry in await _retries(client) if "requestState" not in first.result]
+    if not any("inputRequests" in first.result for first, _ in await _retries(client)):
+        raise NotApplicable("the client declares no kind of input, so every input_required result has a state")
+    for first, retry in some(stateless, Untested("the client gave up before the round that has no state")):
+        if "requestState" in retry.params:
+            raise Breach("no requestState", shown(retry.params["requestState"]), first, retry)
+
+
+@check("client.mrtr-new-id", MUST, **RETRYING, fix="Send the retry as a new request, with a new id.")
+async def a_retry_has_a_new_id(client: Client) -> None:
+    """A retry after `input_required` uses a different request id."""
+    for first, retry in await _retries(client):
+        if same(first.id, retry.id):
+            raise Breach("a new id", f"the id {shown(first.id)} again", first, retry)
+
+
+@check("client.mrtr-isolation", MUST, **RETRYING, fix="Keep state and inputs with the call, not with the client.")
+async def operations_are_kept_apart(client: Client) -> None:
+    """The inputs and state of one operation never appear on another request."""
+    await _retries(client)
+    _no_leak(await client.play(Rounds))
+    client.require("parallel")
+    _no_leak(run := await client.play(ParallelRounds))
+    if not run.overlapped:
+        raise Untested("the client did not call `parallel_a` and `parallel_b` side by side")
+
+
+def _no_leak(run: Scenario) -> None:
+    def leak(sent: Sent) -> str:
+        others = [other for other in run.of("tools/call") if other.tool != sent.tool and other.order < sent.order]
+        own = [other.result.get("requestState") for other in run.calls(sent.tool)]
+        state, keys = sent.params.get("requestState"), as_object(sent.params.get("inputResponses")).keys()
+        for other in others:
+            if state and state not in own and state == other.result.get("requestState"):
+                return f"the requestState of `{other.tool}`"
+            if keys & other.result.get("inputRequests", {}).keys():
+                return f"the inputResponses of `{other.tool}`"
+        return ""
+
+    every(run.sent, "only a request's own state and inputs", leak)

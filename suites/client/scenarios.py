@@ -1,0 +1,58 @@
+"""The scenarios that checks of several topics play."""
+
+from typing import TypeVar
+
+from pytest_mcpconf.catalogue import HTTP
+from pytest_mcpconf.clients.client import Client
+from pytest_mcpconf.clients.records import Sent
+from pytest_mcpconf.clients.scenario import Call, Scenario, tool
+from pytest_mcpconf.jsonvalues import Json
+from pytest_mcpconf.verdicts import Untested
+
+S = TypeVar("S", bound=Scenario)
+
+
+class Streamed(Scenario):
+    """Answers tool calls with the plainest of SSE streams."""
+
+    streams = True
+
+
+class Notifying(Streamed):
+    """Sends a notification ahead of each result."""
+
+    async def call_tool(self, call: Call, sent: Sent) -> Json:
+        self.notify(call, sent)
+        return await super().call_tool(call, sent)
+
+
+class Parallel(Scenario):
+    """Answers neither of two calls until both have come."""
+
+    tools = (tool("parallel_a"), tool("parallel_b"))
+    overlapped = False
+
+    async def call_tool(self, call: Call, sent: Sent) -> Json:
+        if sent is self.of("tools/call")[0]:
+            self.overlapped = await self.wait(lambda: len(self.of("tools/call")) > 1, self.timeout / 2)
+        else:
+            await self.wait(lambda: self.of("tools/call")[0].responses, self.timeout / 2)
+        return await super().call_tool(call, sent)
+
+
+async def over_streams(client: Client, kind: type[S]) -> S:
+    """Play a scenario that needs SSE, once the client has shown that it reads the plainest stream."""
+    if client.transport in HTTP and (await client.play(Streamed)).shortfall():
+        raise Untested("the client cannot read a response from an SSE stream; see client.json-and-sse")
+    return await client.play(kind)
+
+
+def overlapping(run: Scenario) -> list[tuple[Sent, Sent]]:
+    """The pairs of requests of which the second came before the first was answered."""
+    requests = [sent for sent in run.sent if sent.is_request and sent.revision == run.revision]
+    return [
+        (one, other)
+        for index, one in enumerate(requests)
+        for other in requests[index + 1 :]
+        if one.response and one.link is other.link and not other.follows(one)
+    ]

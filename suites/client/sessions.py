@@ -1,0 +1,91 @@
+"""The sessions of legacy Streamable HTTP."""
+
+from pytest_mcpconf.catalogue import HTTP, MUST, SHOULD
+from pytest_mcpconf.clients.client import Client
+from pytest_mcpconf.clients.records import Sent
+from pytest_mcpconf.clients.scenario import Response, Scenario, tool
+from pytest_mcpconf.verdicts import Breach, Untested, some
+from pytest_mcpconf.wire import SESSION_HEADER, VERSION_HEADER
+
+from . import JUNE, MARCH, NOVEMBER, check, every
+from .lifecycle import handshakes
+
+SESSIONS = {"since": MARCH, "until": NOVEMBER, "on": HTTP, "spec": "basic/transports#session-management"}
+VERSIONS = {"since": JUNE, "until": NOVEMBER, "on": HTTP, "spec": "basic/transports#protocol-version-header"}
+
+
+def _in_session(*runs: Scenario) -> list[Sent]:
+    """The HTTP requests that came once the handshake had been answered."""
+    later = (
+        sent for run in runs for opening in run.of("initialize")[:1] for sent in run.sent
+        if sent.follows(opening) and sent.revision == run.revision and sent.method != "initialize"
+    )
+    return some(later, Untested("the client opened no session; see client.initialize-first"))
+
+
+@check("client.session-header", MUST, **SESSIONS,
+       fix="Keep the header from the answer to `initialize`, and send it with every POST, GET and DELETE.")
+def the_session_id_is_returned(client: Client) -> None:
+    """Once it has a session id, the client sends it on every later HTTP request."""
+    runs = [run for run in client.runs if not isinstance(run, Expiring)]
+    given = {session_id for run in runs for session_id in run.session_ids}
+    every(_in_session(*runs), "the session id that the server gave",
+          lambda sent: sent.headers.get("mcp-session-id") not in given, SESSION_HEADER)
+
+
+class Expiring(Scenario):
+    """The first session ends at its first call."""
+
+    tools = (tool("first"), tool("second"), tool("third"))
+    told: Sent | None = None  # the last that the client sent before it could know
+
+    async def intercept(self, sent: Sent) -> Response | None:
+        if not self.of("tools/call") or sent.headers.get("mcp-session-id") not in self.session_ids[:1]:
+            return await super().intercept(sent)
+        if not self.told:
+            await self.wait(lambda: len(self.of("tools/call")) == len(self.tools), 0.2)  # calls made side by side
+            self.told = self.told or self.sent[-1]
+        return Response(404)
+
+
+@check("client.session-404-reinitialize", MUST, **SESSIONS,
+       fix="On 404, forget the session id and send `initialize` again, at the latest before the next request.")
+async def an_ended_session_is_replaced(client: Client) -> None:
+    """After a 404 for its session the client sends a new `initialize`, without a session id."""
+    run = await client.play(Expiring)
+    if not run.told:
+        raise Untested("the client sent no session id; see client.session-header")
+    refused = next(sent for sent in run.sent if sent.status == 404).showing(SESSION_HEADER)
+    later = [sent for sent in run.after(run.told) if sent.is_request and sent.revision == run.revision]
+    some(later, Untested(f"after the 404 the client {run.fate} without another request, so none was due"))
+    renewals = [sent for sent in later if sent.method == "initialize"]
+    if not renewals:
+        raise Breach("a new initialize", f"{later[0].method} without one", refused, later[0].showing(SESSION_HEADER))
+    every(renewals[:1], "initialize with no session id", lambda s: "mcp-session-id" in s.headers, SESSION_HEADER)
+
+
+@check("client.session-delete", SHOULD, **SESSIONS, fix="Send DELETE with the session id before closing.")
+def the_session_is_deleted(client: Client) -> None:
+    """The client sends DELETE with the session id when it has finished."""
+    run, opening = client.plain, handshakes(client.plain)[-1]
+    if not any(sent.headers.get("mcp-session-id") in run.session_ids for sent in run.verb("DELETE")):
+        raise Breach("DELETE with the session id", f"none before the client {run.fate}", opening, *run.verb("DELETE"))
+
+
+@check("client.version-header-legacy", MUST, **VERSIONS,
+       fix="Send the header with every POST, GET and DELETE after `initialize`.")
+def the_version_header_is_sent(client: Client) -> None:
+    """Every HTTP request after `initialize` carries MCP-Protocol-Version."""
+    every(_in_session(*client.runs), VERSION_HEADER, lambda s: "mcp-protocol-version" not in s.headers, VERSION_HEADER)
+
+
+@check("client.version-header-negotiated", SHOULD, **VERSIONS,
+       fix="Take the header's value from the answer to `initialize`, not from a constant.")
+async def the_version_header_is_the_agreed_one(client: Client) -> None:
+    """The value of MCP-Protocol-Version is the revision that was negotiated."""
+    stating = (sent for sent in _in_session(client.plain) if "mcp-protocol-version" in sent.headers)
+    some(stating, Untested("the client sends no such header; see client.version-header-legacy"))
+    older = await client.launcher.play(Scenario, JUNE, client.transport)  # a counter-offer exposes a constant
+    for run in (client.plain, older) if older.of("tools/call") else (client.plain,):
+        every(_in_session(run), f"{run.revision}, as negotiated",
+              lambda sent: sent.headers.get("mcp-protocol-version", sent.revision) != sent.revision, VERSION_HEADER)

@@ -1,0 +1,145 @@
+"""Every client check passes on the reference client and fails on its named defect."""
+
+import csv
+import shlex
+import sys
+from pathlib import Path
+
+import anyio
+import pytest
+from pytest_mcpconf.fixtures.client.defects import DEFECTS
+
+from pytest_mcpconf.catalogue import catalogue
+from pytest_mcpconf.clients.client import STEPS, Client, together
+from pytest_mcpconf.clients.subject import ClientSubject, run_checks
+from pytest_mcpconf.evidence import conclude
+from pytest_mcpconf.revisions import LEGACY, MODERN, REVISIONS
+from pytest_mcpconf.run.engine import background_tasks
+from pytest_mcpconf.settings import Settings
+
+ROOT = Path(__file__).parents[2]
+CHECKS = {check.id: check for check in catalogue().values() if check.role == "client"}
+SERVERS = {"stdio": "{command}", "http": "{url} --token {token}", "sse": "{url}"}
+DRAWN_BY = {"client.no-resume": "client.reissue-new-id"}  # a passive check, and the active one whose traffic it needs
+
+
+def reference(transport, *options, revisions=(), steps=STEPS):
+    command = f"{shlex.quote(sys.executable)} -m pytest_mcpconf.fixtures.client {SERVERS[transport]}"
+    return ClientSubject(" ".join([command, *options]), Settings(client_step=steps, revision=revisions))
+
+
+async def judge(subject, revision, transport, *ids):
+    async with background_tasks() as tasks:
+        endings = await run_checks(Client(subject.launcher(tasks), revision, transport), [CHECKS[id] for id in ids])
+    return [conclude("", revision, check, ending, subject.masker) for check, ending in endings.items()]
+
+
+async def whole_run(subject):
+    results = []
+    async with background_tasks() as tasks:
+        survey = await subject.survey(tasks)
+        await subject.run(survey, subject.cases(survey), results.append, tasks)
+    return survey, results
+
+
+@pytest.fixture(scope="module")
+def clean():
+    return anyio.run(together, [whole_run(reference("stdio")), whole_run(reference("http"))])
+
+
+@pytest.fixture(scope="module")
+def defective():
+    """The result of each defect's check. They run side by side, since many of them mostly wait."""
+
+    async def judge_all():
+        turns = anyio.Semaphore(4)
+
+        async def one(name, defect):
+            ids = filter(None, [DRAWN_BY.get(defect.breaks), defect.breaks])
+            async with turns:
+                subject = reference(defect.transport, "--defect", name)
+                return name, (await judge(subject, defect.revision, defect.transport, *ids))[-1]
+
+        return dict(await together(one(*entry) for entry in DEFECTS.items()))
+
+    return anyio.run(judge_all)
+
+
+def test_the_catalogue_has_each_client_row_of_the_table():
+    with (ROOT / "tests/data/requirements.tsv").open(encoding="utf-8") as table:
+        rows = [row for row in csv.DictReader(table, delimiter="\t", quoting=csv.QUOTE_NONE) if row["role"] == "client"]
+    listed = {row["id"]: (row["level"], row["revisions"], row["transports"]) for row in rows}
+    assert len(listed) == 69
+    assert listed == {
+        id: (check.level, "..".join(dict.fromkeys([check.since, check.until])), ",".join(check.on))
+        for id, check in CHECKS.items()
+    }
+    assert all(check.rule and check.fix and check.spec for check in CHECKS.values())
+
+
+def test_the_reference_client_speaks_every_revision(clean):
+    (stdio, _), (http, _) = clean
+    assert stdio.facts == dict.fromkeys(REVISIONS, "stdio")
+    assert http.facts == dict.fromkeys(REVISIONS, "http") | {LEGACY[0]: "sse"}
+
+
+def test_every_check_passes_on_the_reference_client(clean):
+    results = [result for _, own in clean for result in own]
+    assert [(r.id, r.revision, r.message) for r in results if r.status not in ("pass", "not-applicable")] == []
+    assert {result.id for result in results if result.status == "pass"} == set(CHECKS)
+
+
+def test_every_check_has_a_defect():
+    assert {defect.breaks for defect in DEFECTS.values()} == set(CHECKS)
+
+
+@pytest.mark.parametrize("name", DEFECTS)
+def test_a_defect_fails_its_check(defective, name):
+    result = defective[name]
+    assert (result.status, result.level) == ("fail", CHECKS[result.id].level), result.message
+
+
+def test_the_four_outcomes_of_a_cut_stream_are_told_apart(clean, defective):
+    [reissued] = [result for result in clean[1][1] if result.id == "client.reissue-new-id"]
+    resuming = reference("http", "--defect always-resumes --defect gives-up")
+    [resumed] = anyio.run(judge, resuming, MODERN, "http", reissued.id)
+    assert reissued.message == "re-issued under a new id"
+    assert defective["reissues-with-the-same-id"].received.startswith("it reused the id")
+    assert defective["gives-up"].received.startswith("it gave up")
+    assert resumed.received == "it tried to resume with Last-Event-ID"
+
+
+def test_a_step_that_is_not_declared_is_untested():
+    ids = "client.cancel-stdio", "client.subscription-demux", "client.id-unique-in-flight"
+    results = anyio.run(judge, reference("stdio", steps=()), MODERN, "stdio", *ids)
+    assert [(result.status, result.supply) for result in results] == [
+        ("untested", f"--mcp-client-step={step}") for step in ("cancel", "subscribe", "parallel")
+    ]
+
+
+def test_a_client_that_reads_no_stream_fails_once():
+    ids = "client.json-and-sse", "client.sse-parsing", "client.reissue-new-id"
+    results = anyio.run(judge, reference("http", "--defect json-only"), MODERN, "http", *ids)
+    assert [result.status for result in results] == ["fail", "untested", "untested"]
+
+
+def test_a_modern_only_client_owes_no_fallback():
+    [result] = anyio.run(judge, reference("http", "--era modern"), MODERN, "http", "client.http-fallback")
+    assert result.status == "not-applicable"
+
+
+@pytest.mark.parametrize(
+    ("options", "named", "judged", "unspoken"),
+    [
+        ("--era modern", (), [MODERN], []),
+        ("--era legacy --defect agrees-to-anything", (), [LEGACY[-1]], []),
+        ("--era legacy", (LEGACY[1], MODERN), [LEGACY[1]], [MODERN]),
+    ],
+)
+def test_the_survey_finds_the_revisions(options, named, judged, unspoken):
+    async def survey():
+        async with background_tasks() as tasks:
+            return await reference("stdio", options, revisions=named).survey(tasks)
+
+    found = anyio.run(survey)
+    assert (found.revisions, found.unspoken) == (judged, unspoken)
