@@ -31,7 +31,7 @@ def measure(size: int, *options: str) -> tuple[float, list[tuple[str, ...]]]:
     with tempfile.TemporaryDirectory() as folder:
         fleet = {"mcpServers": {f"server{number}": server for number in range(size)}}
         Path(folder, "fleet.json").write_text(json.dumps(fleet))
-        command = [*MCPCONF, "check", "file:fleet.json", "--mcp-report=report", *options]
+        command = [*MCPCONF, "check", "file:fleet.json#*", "--mcp-report=report", *options]
         began, peak = time.perf_counter(), 0
         process = psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL)
         while process.poll() is None:

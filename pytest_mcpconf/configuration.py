@@ -69,7 +69,10 @@ def _read_first(folders: Iterable[Path]) -> tuple[Path | None, dict[str, Any]]:
     for folder in folders:
         for path in (folder / "mcpconf.toml", folder / "pyproject.toml"):
             if path.is_file() and (table := _table(path)) is not None:
-                return path, dict(_entry(path, key, value) for key, value in table.items())
+                stored = dict(_entry(path, key, value) for key, value in table.items())
+                if len(stored) < len(table):
+                    raise UsageError(f"{path}: a setting is given twice, once with `-` and once with `_`")
+                return path, stored
     return None, {}
 
 
@@ -100,9 +103,11 @@ def _entry(path: Path, written: str, value: Any) -> tuple[str, Any]:
     elif kind is tuple and isinstance(value, list) and all(isinstance(item, str) for item in value):
         value = tuple(value)
     elif (kind is float or key == "seed") and type(value) is int:
-        value = kind(value)
+        value = kind(str(value))
     if type(value) is not kind:
         raise UsageError(f"{path}: `{written}` must be {_KINDS.get(kind, 'a string')}")
+    if "\0" in "".join(value if kind in (tuple, str) else ()):
+        raise UsageError(f"{path}: `{written}` holds a NUL character")
     return key, str(path.parent / value) if FIELDS[key].get("path") and value else value
 
 

@@ -56,7 +56,7 @@ def main() -> None:
         Path(folder, "sdks").symlink_to(sdks)
         Path(folder, "servers").symlink_to(ROOT / "tests/interop/servers")
         Path(folder, "sdks.json").write_text(json.dumps(config))
-        command = [sys.executable, "-m", "pytest_mcpconf", "check", "file:sdks.json", *starts, "--mcp-report=report"]
+        command = [sys.executable, "-m", "pytest_mcpconf", "check", "file:sdks.json#*", *starts, "--mcp-report=report"]
         environment = os.environ | {"FASTMCP_CHECK_FOR_UPDATES": "off"}
         status = subprocess.run([*command, "-q", "--tb=no", "-rN", *sys.argv[2:]], cwd=folder, env=environment)
         if status.returncode not in (0, 1):
