@@ -33,7 +33,10 @@ def labels(names: Iterable[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     for name in names:
         bare = re.sub(r"^file:[^#]*#|^(stdio|streamable-http|sse|file):|https?://", "", _without_folders(name))
-        label = plain = re.sub(r"[^\w.]+", "_", bare, flags=re.ASCII)[-_LABEL_LENGTH:].strip("_") or "target"
+        words = re.sub(r"[^\w.]+", "_", bare, flags=re.ASCII).strip("_.")
+        if len(words) > _LABEL_LENGTH:
+            words = words[: _LABEL_LENGTH + 1].rsplit("_", 1)[0]
+        label = plain = words or "target"
         number = 1
         while label in found.values():
             number += 1

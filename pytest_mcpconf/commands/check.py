@@ -29,7 +29,7 @@ def main(arguments: list[str]) -> int:
         return 4
     _shut_out()
     sys.argv[0] = "mcpconf check"
-    isolation = ["-c", os.devnull, "--rootdir=.", "--noconftest", "--mcpconf"]
+    isolation = [f"--config-file={os.devnull}", "--rootdir=.", "--noconftest", "--mcpconf"]
     return int(pytest.main([*isolation, *(f"-p{name}" for name in ["mcpconf", __name__, *plugins]), *arguments]))
 
 

@@ -10,7 +10,7 @@ _FAILURES = 100  # listed; GitHub refuses a summary above 1 MiB
 _MATRIX_TARGETS = 20
 _SIGNS = {"conforms": "✅", "no-failure-found": "☑️", "fails": "❌"}
 _COUNTED = ("pass", "fail", "untested", "not-applicable")
-_MARKUP = re.compile(r"[<>&\[\]*`|\\~$@#]|(?<![^\W_])_|_(?![^\W_])|:(?=\w+:)")
+_MARKUP = re.compile(r"[<>&\[\]*`|\\~$@#]|(?<![^\W_])_|_(?![^\W_])|:(?=[a-z]\w*:)")
 _LINKS = re.compile(r":(?=//)|(?<=www)\.", re.IGNORECASE)
 
 

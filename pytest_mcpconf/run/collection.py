@@ -93,7 +93,8 @@ class Collection:
 
     def _item(self, subject: Subject, case: Case, result: Result | None = None) -> pytest.Item:
         name = f"{case.check.id}[{self._engine.tag(subject, case.revision)}]"
-        item = CheckItem.from_parent(self._parent, name=name, subject=subject, case=case, result=result)
+        node = {"name": name, "nodeid": f"{ROOT}::{name}"}
+        item = CheckItem.from_parent(self._parent, subject=subject, case=case, result=result, **node)
         item.add_marker(self._marks[case.check.level_in(case.revision)])
         return item
 

@@ -1,6 +1,6 @@
 """A check as a pytest item, and how it runs."""
 
-import shlex
+import json
 import time
 from typing import Any, Literal
 
@@ -14,6 +14,7 @@ from .engine import Engine
 
 ROOT = "mcpconf"
 ISOLATION = "pytest_mcpconf.commands.check"  # the plugin that `mcpconf check` adds
+_WAITING_FOR_TEARDOWN = ("xmlpath", "htmlpath")  # JUnit XML and pytest-html write a test out only then
 _PROPERTIES = ("target", "revision", "id", "topic", "level", "status", "rule", "spec")
 
 
@@ -57,12 +58,15 @@ class Protocol:
         if not isinstance(item, CheckItem) or item.config.getoption("setuponly", False):
             return None
         hook, location = item.config.hook, (ROOT, 0, item.name)
-        hook.pytest_runtest_logstart(nodeid=item.nodeid, location=location)
+        announce = not self._engine.is_worker  # from a worker, these messages cost more than most checks
+        if announce:
+            hook.pytest_runtest_logstart(nodeid=item.nodeid, location=location)
         began = time.time()
         result = item.result or self._run(item)
         for report in self._reports(item, result, location, began):
             hook.pytest_runtest_logreport(report=report)
-        hook.pytest_runtest_logfinish(nodeid=item.nodeid, location=location)
+        if announce:
+            hook.pytest_runtest_logfinish(nodeid=item.nodeid, location=location)
         return True
 
     def _run(self, item: CheckItem) -> Result:
@@ -70,7 +74,7 @@ class Protocol:
         if result.status == "fail":
             program = "mcpconf check" if item.config.pluginmanager.has_plugin(ISOLATION) else "pytest"
             revision = [f"--mcp-revision={result.revision}"] if result.revision else []
-            result.repeat.append(" ".join([program, *item.subject.options, *revision, shlex.quote(item.nodeid)]))
+            result.repeat.append(" ".join([program, *item.subject.options, *revision, f"{ROOT}::{result.id}"]))
         return result
 
     def _reports(
@@ -89,20 +93,19 @@ class Protocol:
             return pytest.TestReport(item.nodeid, location, {}, when=when, **more)
 
         now = time.time()
-        carried = {"result": vars(result), "standing": standing, "repeated": repeated}
+        carried = {"result": json.dumps(vars(result)), "standing": standing, "repeated": repeated}
         verdict = report("call", mcpconf=carried, stop=now, duration=now - began)
         if standing != "passed":
             verdict.outcome, verdict.longrepr = _unpassed(result, standing, reason, repeated)
         if standing == "error" and not repeated:
             verdict.when = "setup"  # which makes it an error, and no failure, to pytest and in JUnit XML
-        closing = report("teardown")
-        if item.config.getoption("xmlpath", None):
-            closing.user_properties = [(name, getattr(result, name)) for name in _PROPERTIES]
         if listener := item.config.pluginmanager.get_plugin("allure_listener"):
             from ..reporting.allure import fill_in
 
             fill_in(listener.allure_logger.get_test(None), result, standing, reason)
-        return [verdict, closing]
+        if not any(item.config.getoption(option, None) for option in _WAITING_FOR_TEARDOWN):
+            return [verdict]
+        return [verdict, report("teardown", user_properties=[(name, getattr(result, name)) for name in _PROPERTIES])]
 
 
 def _unpassed(

@@ -1,10 +1,11 @@
 """Gathers the results of a run, sets the exit status, and writes the baseline and the reports."""
 
+import gc
+import json
 import sys
 from collections.abc import Generator
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import pytest
 
@@ -28,10 +29,10 @@ class Outcome:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if carried := getattr(report, "mcpconf", None):
-            # From a worker each result brings its own copy of texts that a whole fleet shares.
-            fields: dict[str, Any] = {
-                key: sys.intern(value) if type(value) is str else value for key, value in carried.pop("result").items()
-            }
+            fields = json.loads(carried.pop("result"))  # popped, since pytest keeps every report
+            fields |= {
+                key: sys.intern(text) for key, text in fields.items() if type(text) is str
+            }  # a fleet repeats them
             self.results.append((Result(**fields), carried["standing"]))
             self._own_failures += report.failed
         elif report.when == "call" and report.passed and FIXTURE in report.keywords:
@@ -51,6 +52,8 @@ class Outcome:
     @pytest.hookimpl(wrapper=True, trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
         yield
+        if self._checks_only:
+            gc.freeze()  # pytest ends by searching all objects for garbage, which only the project's tests need
         status, unreached = session.exitstatus, any(survey.error for survey in self._engine.surveys.values())
         if status == pytest.ExitCode.USAGE_ERROR:
             return

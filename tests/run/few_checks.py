@@ -1,0 +1,18 @@
+"""A plugin that trims the catalogue, so that a whole run is quick and its results are easy to foresee."""
+
+from pytest_mcpconf.catalogue import catalogue, tour_steps
+
+KEPT = (
+    "target.reachable",
+    "target.revision-spoken",
+    "stdio.stdout-clean",
+    "stdio.eof-exit",
+    "jsonrpc.method-not-found",
+    "tools.name-format",
+    "http.origin-403",
+)
+
+checks = catalogue()
+for id in checks.keys() - KEPT:
+    del checks[id]
+tour_steps().clear()

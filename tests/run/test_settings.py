@@ -1,0 +1,55 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from pytest_mcpconf.configuration import FIELDS, load
+from pytest_mcpconf.errors import UsageError
+
+
+def loaded(folder, text, name="mcpconf.toml", **options):
+    (folder / name).write_text(text, encoding="utf-8")
+    return load(options, [folder])[0]
+
+
+def test_both_files_mean_the_same(tmp_path):
+    text = 'target = "stdio:a"\nfail-on = ["should"]\ntimeout = 3\nreport = "out"'
+    settings = loaded(tmp_path, f"[tool.mcpconf]\n{text}", "pyproject.toml")
+    assert (settings.fail_on, settings.timeout, settings.report) == (("should",), 3, str(tmp_path / "out"))
+    assert loaded(tmp_path, "\ufeff" + text) == settings
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ('targets = "stdio:a"', "unknown setting `targets`; did you mean `target`?"),
+        ('mcp-fail-on = "must"', "did you mean `fail-on`?"),
+        ('timeout = "3"', "`timeout` must be a number"),
+        ('target = "stdio:a"\ntimeout = nan', "above 0"),
+        ('target = "stdio:a"\ntimeout = 1' + "0" * 400, "timeout"),
+        ('target = "stdio:a"\nfail-on = "must"\nfail_on = "should"', "twice"),
+        ('target = "stdio:a"\nreport = "a\\u0000"', "NUL"),
+        ("\ntarget = stdio:a", "line 2"),
+        ("", "Nothing to test"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_bad_settings_name_their_cause(tmp_path, text, complaint):
+    with pytest.raises(UsageError, match=re.escape(complaint)):
+        loaded(tmp_path, text)
+
+
+def test_a_token_and_a_permission_stay_with_their_server(tmp_path):
+    text = 'target = "http://a/mcp"\nheader = "Key: 1"\ncall = "*"\ntimeout = 3'
+    assert loaded(tmp_path, text, target=["http://a/mcp"]).header == ("Key: 1",)
+    other = loaded(tmp_path, text, target=["http://b/mcp"])
+    assert (other.header, other.call, other.timeout) == ((), (), 3)
+
+
+def test_a_broken_pyproject_without_our_table_is_ignored(tmp_path):
+    assert loaded(tmp_path, "[project", "pyproject.toml", target=["stdio:a"]).target == ("stdio:a",)
+
+
+def test_every_setting_is_documented():
+    page = (Path(__file__).parents[2] / "docs/settings.md").read_text(encoding="utf-8")
+    assert set(re.findall(r"^\| `([\w-]+)`", page, re.MULTILINE)) == {key.replace("_", "-") for key in FIELDS}
