@@ -114,6 +114,9 @@ async def _attempt(server: Server, check: Check) -> tuple[Ending, list[Exchange]
 
     provoked = any(not e.valid or (e.abandoned and e.verb != "GET" and not e.lost) for e in sent())
     troubled = any(e.lost or (e.status or 0) >= 500 or (e.valid and e.status == 404 and not e.error) for e in sent())
+    for transcript in server.transcripts if provoked else ():
+        for exchange in transcript.exchanges[before.get(transcript, 0) :]:
+            exchange.excused |= bool(transcript.ended)
     if server.survey.locked or not (provoked or troubled) or await _all_alive(server, troubled):
         return ending, sent(), False
     for exchange in sent():

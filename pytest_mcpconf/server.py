@@ -175,7 +175,9 @@ class Server(Session):
     def said_in(self, transcript: Transcript) -> Iterator[Message]:
         seen = set()
         for message in transcript.messages:
-            replayed = message.carrier and message.carrier.resumes and message.raw in seen
+            replayed = (
+                message.carrier and message.carrier.resumes and (message.raw in seen or not message.carrier.valid)
+            )
             seen.add(message.raw)
             if not replayed and not self._is_http_refusal(message):
                 yield message
@@ -192,8 +194,17 @@ class Server(Session):
 async def tidy(session: Session) -> None:
     """End our subscriptions as a client would, and let answered streams finish."""
     exchanges = list(session.transcript.exchanges)
+    cancelled = [
+        m.params.get("requestId") for m in session.transcript.messages if m.method == "notifications/cancelled"
+    ]
     for exchange in exchanges:
-        if exchange.method == "subscriptions/listen" and not (exchange.answered or exchange.abandoned):
+        over = (
+            exchange.answered
+            or exchange.abandoned
+            or exchange.id in cancelled
+            or (exchange.is_stream and exchange.ended)
+        )
+        if exchange.method == "subscriptions/listen" and not over:
             await session.cancel(exchange)
     answered = [e for e in exchanges if e.answered and e.is_stream and session.transport == "http"]
     await session.until(lambda: all(e.ended for e in answered), min(session.settings.timeout, 2))

@@ -170,14 +170,14 @@ class Session:
 
     async def resume(self, exchange: Exchange) -> bool:
         """A legacy server may close a stream early and expect to be polled. Says whether that came to an end."""
-        stream, retry, last_id = exchange, 0, None
+        stream, retry, last_id, pause = exchange, 0, None, 0.01
         with anyio.move_on_after(self.settings.timeout):
             while exchange.requests and not exchange.answered and stream.is_stream and not self.modern:
                 for event in stream.events:
                     retry, last_id = event.retry or retry, event.id or last_id
                 if last_id is None:
                     break
-                await anyio.sleep(max(retry / 1000, 0.02))
+                await anyio.sleep(max(retry / 1000, pause := min(2 * pause, 1)))
                 exchange.lost = ""
                 stream = await self.start(verb="GET", headers={"Last-Event-ID": last_id}, resumes=exchange)
                 await self.until(lambda: exchange.answered or stream.ended)  # noqa: B023

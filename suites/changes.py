@@ -49,6 +49,9 @@ async def _is_announced(server: Server, method: str, tool_that: str) -> None:
     if server.modern and not any(s.agreed and not s.ended_by_server for s in found.subscriptions[:1]):
         raise Untested("no subscription was open")
     if not any(message.method == method for message in found.heard):
+        listening = server.modern or any(e.verb == "GET" and e.is_stream for e in server.exchanges)
+        if server.transport == "http" and not listening:
+            raise Untested("the server opened no GET stream to send it on")
         raise Breach(f"{method} after the change", "none", *(made.last for made in found.calls[-3:]))
 
 

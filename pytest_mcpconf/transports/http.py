@@ -10,6 +10,7 @@ import anyio.abc
 from ..errors import Unreachable
 from .connection import Connection
 from .framing import Event
+from .process import poll
 from .records import Exchange, Flaw
 from .transcript import Transcript
 
@@ -106,6 +107,11 @@ class SseConnection(StreamableConnection):
             self.url = url
         else:
             raise Unreachable(f"the endpoint event names {endpoint}; the harness stays on the target's own origin")
+
+    async def close(self, grace: float) -> None:
+        await super().close(grace)
+        await poll(lambda: not self._running, 1)
+        await anyio.sleep(0.02)  # nothing signals that a server which bears one stream has seen this one go
 
     def _finished(self, exchange: Exchange) -> None:
         super()._finished(exchange)

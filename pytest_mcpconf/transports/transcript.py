@@ -1,7 +1,6 @@
 """The record of one connection, which pairs responses with requests and lets callers wait for events."""
 
 import json
-import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -11,6 +10,7 @@ import anyio
 from .. import limits
 from ..errors import OverLimit, Unreachable
 from ..jsonvalues import Json, decode, same
+from ..wire import PARSE_ERROR
 from .records import Exchange, Flaw, Message
 
 _LENIENT = json.JSONDecoder(strict=False)
@@ -135,6 +135,7 @@ class Transcript:
     def adopt_stray(self, exchange: Exchange) -> None:
         """For a request that ran out of time: take a later response with no known id as its answer."""
         strays = [m for m in self.messages if m.is_response and not m.exchange and m.order > exchange.order]
+        strays = [stray for stray in strays if stray.code != PARSE_ERROR]  # which is about other input
         if strays and len(exchange.requests) == 1:
             self._answer(strays[-1], exchange, exchange.requests[0])
             self._mangles_ids = True
@@ -166,5 +167,5 @@ class Transcript:
 
 
 def _loosely(request_id: Any) -> str:
-    """Pairs 7, 7.0 and "7", so that a changed type is judged rather than waited for."""
-    return re.sub(r"\.0$", "", str(request_id))
+    """Pairs 7, 7.0 and "7", so that a changed type or encoding is judged rather than waited for."""
+    return str(request_id).removesuffix(".0").encode("ascii", "replace").decode()

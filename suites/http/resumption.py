@@ -5,7 +5,7 @@ from pytest_mcpconf.jsonvalues import same
 from pytest_mcpconf.revisions import MODERN
 from pytest_mcpconf.server import Server
 from pytest_mcpconf.session import Session
-from pytest_mcpconf.transports.records import Exchange
+from pytest_mcpconf.transports.records import Exchange, Message
 from pytest_mcpconf.verdicts import Breach, NotApplicable, each, expect, shown, some
 
 from ..probes.interruption import disconnection, no_trace
@@ -15,6 +15,10 @@ from ..probes.watching import caller, every_change, listen, open_stream
 
 def _event_ids(exchange: Exchange) -> list[str]:
     return [event.id for event in exchange.events if event.id]
+
+
+def _came_on_resuming(response: Message | None) -> object:
+    return response and response.carrier and response.carrier.resumes
 
 
 def _with_ids(server: Server) -> list[Exchange]:
@@ -43,7 +47,7 @@ def streams_are_primed(server: Server) -> None:
 def early_close_says_when_to_retry(server: Server) -> None:
     """Before closing a connection whose stream is unfinished, the server sends an SSE retry field."""
     closed = (
-        e for e in posts(server) if _event_ids(e) and not e.abandoned and e.response and e.response.carrier is not e
+        e for e in posts(server) if _event_ids(e) and not e.abandoned and _came_on_resuming(e.response)
     )
     for exchange in some(closed, NotApplicable("the server closed no stream early")):
         expect(exchange).that(

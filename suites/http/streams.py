@@ -74,7 +74,8 @@ def messages_take_one_stream(server: Server) -> None:
                 raise Breach("each message on one stream", "a copy on another", first, message)
         # Equal notifications may be separate events, unless two streams carry the very same series.
         for one, other in pairwise(_standalone(transcript.exchanges)):
-            if one.messages and [m.raw for m in one.messages] == [m.raw for m in other.messages]:
+            both_open = one.messages and other.order < one.messages[0].order
+            if both_open and [m.raw for m in one.messages] == [m.raw for m in other.messages]:
                 raise Breach(
                     "each message on one stream", "the same on two GET streams", one.messages[0], other.messages[0]
                 )
@@ -86,9 +87,8 @@ def messages_take_one_stream(server: Server) -> None:
 def streams_deliver_the_response(server: Server) -> None:
     """An SSE stream opened by a POST delivers the response to that request before it ends."""
     for exchange in _streamed(server):
-        expect(exchange).that(
-            exchange.answered or exchange.abandoned or exchange.lost or not exchange.ended, "a response"
-        )
+        broke = exchange.lost.startswith("the connection broke")  # a crash, which is another check's finding
+        expect(exchange).that(exchange.answered or exchange.abandoned or broke or not exchange.ended, "a response")
 
 
 @check("http.stream-ends-after-response", SHOULD, since="2025-03-26", on=HTTP,

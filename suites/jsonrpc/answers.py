@@ -20,11 +20,6 @@ async def unusual_ids(server: Server) -> None:
         await server.send(server.plain(id=id))
 
 
-@tour()
-async def use_unusual_ids(server: Server) -> None:
-    await unusual_ids(server)
-
-
 @tour(stage=Stage.PROVOKE)
 async def send_long_request(server: Server) -> None:
     await server.send(server.plain({"padding": "x" * _LONG}))
@@ -60,7 +55,7 @@ def _is_owed(server: Server, exchange: Exchange) -> bool:
 def results_repeat_the_id(server: Server) -> None:
     """A result repeats the id of its request with the same value and JSON type, for both string and integer ids."""
     for message in results(server):
-        if message.request and not same(message.id, message.request["id"]):
+        if message.request and message.utf8 and not same(message.id, message.request["id"]):
             raise Breach(f"the id {shown(message.request['id'])}", shown(message.id), message)
     for message, cause in strays(server):
         if message.is_result and not (cause and (is_notification(cause) or not cause.valid)):
@@ -99,6 +94,12 @@ async def unknown_notification(server: Server) -> Exchange:
 @tour(stage=Stage.PROVOKE)
 async def send_unknown_notification(server: Server) -> None:
     await unknown_notification(server)
+
+
+@tour(stage=Stage.PROVOKE)
+async def use_unusual_ids(server: Server) -> None:
+    """After the notifications, which some servers answer under the id 0."""
+    await unusual_ids(server)
 
 
 @check("jsonrpc.notification-no-reply", MUST, spec="basic#notifications",

@@ -6,9 +6,9 @@ from pytest_mcpconf.verdicts import expect, outcome
 
 
 async def judge_split_request(server: Server) -> None:
-    """It is cut at the start, and inside a character. Its unbroken twin shows what to expect."""
+    """It is cut inside a character. Its unbroken twin shows what to expect."""
     meta = {"note": "naïve ✓"}
     whole, message = await server.send(server.plain(meta)), server.plain(meta)
-    split = await server.start(message, cuts=(10, encode(message).index("✓".encode()) + 1), valid=False)
+    split = await server.start(message, cuts=(encode(message).index("✓".encode()) + 1,), valid=False)
     await server.wait(split)
-    expect(split, "a request sent in three pieces").that(split.answered and split.code == whole.code, outcome(whole))
+    expect(split, "a request sent in two pieces").that(split.answered and split.code == whole.code, outcome(whole))

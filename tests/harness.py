@@ -1,0 +1,64 @@
+"""Runs the checks in this process, without pytest around them, against real server processes."""
+
+import shlex
+import socket
+import sys
+
+import anyio
+
+from pytest_mcpconf.run.engine import background_tasks
+from pytest_mcpconf.server_subject import server_subjects
+from pytest_mcpconf.settings import Settings
+
+SERVE = [sys.executable, "-m", "pytest_mcpconf", "serve"]
+TOKENS = {
+    "header": ("Authorization: Bearer reference-token",),
+    "wrong_audience_token": "other-audience-token",
+    "under_scoped_token": "narrow-scope-token",
+    "query_token": True,
+}
+EVERYTHING = {
+    "call": ("*",),
+    "cancellable": ("slow",),
+    "failing": ("fail",),
+    "protected_state": ("ask",),
+    "outside_uri": "file:///srv/public/../secret.txt",
+}
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def reference(transport, *arguments):
+    """The settings that name a reference server."""
+    if transport == "stdio":
+        return {"target": (f"stdio:{shlex.join([*SERVE, *arguments])}",)}
+    port = free_port()
+    return {
+        "target": (f"http://127.0.0.1:{port}/{'mcp' if transport == 'http' else 'sse'}",),
+        "start": (shlex.join([*SERVE, transport, "--port", str(port), *arguments]),),
+    }
+
+
+async def check_async(only=(), **settings):
+    """The survey, and the results of all checks or of `only` these."""
+    (subject,) = server_subjects(Settings(**settings))
+    results = []
+    async with background_tasks() as tasks:
+        try:
+            survey = await subject.survey(tasks)
+            cases = [case for case in subject.cases(survey) if not only or case.check.id in only]
+            await subject.run(survey, cases, results.append, tasks) if cases else None
+        finally:
+            await subject.release()
+    return survey, results
+
+
+def check(only=(), **settings):
+    return anyio.run(lambda: check_async(only, **settings))
+
+
+def having(results, *statuses):
+    return {result.id: result.message for result in results if result.status in statuses}

@@ -1,0 +1,15 @@
+from pytest_mcpconf.masking import Masker
+
+
+def test_a_secret_is_masked_in_each_form_that_a_server_may_echo():
+    masker = Masker([("TOKEN", 'Bearer se/cr"et-é-1')])
+    echoes = ['se/cr"et-é-1', 'se/cr\\"et-\\u00e9-1', 'se\\/cr\\"et-\\u00e9-1', "se%2Fcr%22et-%C3%A9-1"]
+    assert {masker.mask(echo) for echo in echoes} == {"${TOKEN}"}
+
+
+def test_a_cut_leaves_no_part_of_a_secret():
+    assert Masker([("T", "long-secret-value")]).show("key long-secret-value", 10) == "key ${T}"
+
+
+def test_control_characters_are_spelled_out():
+    assert Masker().show(b"\x1b[31ma\nb\xff") == "\\x1b[31ma\\nb\\xff"
