@@ -32,6 +32,7 @@ class Web:
             self._client = httpx.AsyncClient(
                 verify=_tls() if self._url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
                 trust_env=not self.is_loopback,
+                timeout=None,  # deadlines are the session's; httpx would end any stream that is quiet for 5 s
                 limits=httpx.Limits(max_connections=None, keepalive_expiry=1),
             )
         except (OSError, ValueError, ImportError) as error:
