@@ -43,7 +43,8 @@ class Surveyor:
         elif named:
             survey.revisions = [revision for revision in survey.spoken if revision in named]
         else:
-            survey.revisions = survey.spoken[: 2 if MODERN in survey.spoken else 1]
+            wanted = {*survey.spoken[: 2 if MODERN in survey.spoken else 1], *host.target.revisions}
+            survey.revisions = [revision for revision in survey.spoken if revision in wanted]
         survey.unspoken = sorted(set(named) - set(survey.spoken), reverse=True)
         survey.facts |= {"offers": self._offers, "exclusive": host.exclusive}
         self._identify()
