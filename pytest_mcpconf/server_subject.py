@@ -75,6 +75,8 @@ class ServerSubject:
         return self._host
 
     async def survey(self, tasks: anyio.abc.TaskGroup) -> Survey:
+        if self.target.problem:
+            return Survey(error=self.target.problem)
         surveyor = Surveyor(self.host(tasks))
         survey, self._open = surveyor.survey, surveyor.servers
         try:

@@ -19,3 +19,4 @@ class Target:
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # name -> value put into argv or url
     revisions: tuple[str, ...] = ()  # those that its descriptor declares
     description: Mapping[str, Any] | None = field(default=None, repr=False)  # the MCP Description it came from
+    problem: str = ""  # why its entry in a file cannot be used, where that must not keep its neighbours from running

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from pytest_mcpconf import limits, wire
+from pytest_mcpconf import wire
 from pytest_mcpconf.catalogue import MUST, check
 from pytest_mcpconf.descriptors.declarations import declared, differences
-from pytest_mcpconf.jsonvalues import Json, objects_in
 from pytest_mcpconf.server import Server
 from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, expect, shown, some
+
+from .probes.listings import listing
 
 DESCRIBED: dict[str, Any] = {"spec": "https://mcpdesc.org", "when": lambda target, settings: target.description}
 FIX = "Bring the description up to date, or serve what it declares."
@@ -58,7 +59,10 @@ async def _compare(server: Server, method: str) -> None:
     some(entries, NotApplicable(f"the description declares no {collection} in this revision"))
     if server.capabilities is not None and not server.declares(capability):
         raise Breach(f"the declared {collection}", f"a server without the capability {capability}", server.greeting)
-    served = {shown(entry.get(identity)): entry for entry in await _listed(server, method, collection)}
+    listed = await listing(server, method)
+    if not listed.pages and listed.stopped_by:
+        expect(listed.stopped_by).served()
+    served = {shown(entry.get(identity)): entry for entry in listed.whole().entries}
     faults, hidden = list[str](), list[str]()
     for entry in entries:
         name = shown(entry.members[identity])
@@ -70,15 +74,3 @@ async def _compare(server: Server, method: str) -> None:
         raise Breach(f"the {collection} as declared", "; ".join(faults))
     if hidden:
         raise Untested(f"{hidden[0]}, but has `security` of its own", "--mcp-header with a token that may see it")
-
-
-async def _listed(server: Server, method: str, collection: str) -> list[Json]:
-    entries, params = [], None
-    for _ in range(limits.PAGES):
-        page = await server.request(method, params)
-        expect(page).served()
-        entries += objects_in(page.result.get(collection))
-        if not isinstance(cursor := page.result.get("nextCursor"), str):
-            return entries
-        params = {"cursor": cursor}
-    raise Untested(f"{method} has more than {limits.PAGES} pages")

@@ -4,12 +4,10 @@ A finding has the level of the rule that it breaks; the level here is that of a 
 where they are used, since Hypothesis is slow to import.
 """
 
-from fnmatch import fnmatchcase
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from pytest_mcpconf.arguments import example
 from pytest_mcpconf.catalogue import ADVICE, HTTP, MUST, STDIO, Stage, check
-from pytest_mcpconf.configuration import split_call
 from pytest_mcpconf.errors import Unreachable
 from pytest_mcpconf.fuzzing.offer import AllowedTool, Offer
 from pytest_mcpconf.jsonvalues import as_object
@@ -17,7 +15,9 @@ from pytest_mcpconf.revisions import MODERN
 from pytest_mcpconf.server import Server
 from pytest_mcpconf.verdicts import NotApplicable, Untested, some
 
-from .description import _listed
+from .probes.calls import allowed
+from .probes.listings import entries, offered
+from .probes.traffic import unseen
 
 if TYPE_CHECKING:
     from pytest_mcpconf.fuzzing.fuzzer import Fuzzer
@@ -115,23 +115,17 @@ async def malformed_descriptors(fuzzer: "Fuzzer") -> str:
 
 
 async def _allowed(fuzzer: "Fuzzer") -> list[AllowedTool]:
-    offer = await fuzzer.offer(offer_of)
-    if "tools" not in offer.capabilities:
-        raise NotApplicable("the server does not declare tools")
-    return some(offer.tools, Untested("no listed tool may be called", "--mcp-call=NAME"))
+    return some((await fuzzer.offer(offer_of)).tools, unseen(fuzzer.usual, "is listed"))
 
 
 async def offer_of(server: Server) -> Offer:
     declared = [name for name in server.capabilities or () if server.declares(name)]
     details = [f"{name}.{detail}" for name in declared for detail in ("listChanged", "subscribe")]
-    prompts = await _listed(server, "prompts/list", "prompts") if "prompts" in declared else []
-    tools = await _listed(server, "tools/list", "tools") if "tools" in declared else []
-    allowed = []
-    for tool in tools:
-        for pattern, given in map(split_call, server.settings.call):
-            if fnmatchcase(tool["name"], pattern):
-                schema = server.input_schemas[tool["name"]] = as_object(tool.get("inputSchema"))
-                allowed.append(AllowedTool(tool["name"], schema, given or as_object(example(schema))))
+    tools = []
+    with suppress(Untested, NotApplicable):
+        for tool in await allowed(server):
+            tools.append(AllowedTool(tool.name, as_object(tool.definition.get("inputSchema")), tool.arguments))
+    await offered(server)  # some passive checks compare with the lists
+    prompts = (await entries(server, "prompts/list"))[:MOST_PROMPTS]
     capabilities = frozenset([*declared, *filter(server.declares, details)])
-    named = [prompt for prompt in prompts if isinstance(prompt.get("name"), str)]
-    return Offer(server.modern, server.transport, server.plain_method, capabilities, named[:MOST_PROMPTS], allowed)
+    return Offer(server.modern, server.transport, server.plain_method, capabilities, prompts, tools)

@@ -40,7 +40,7 @@ def from_file(reference: str, inputs: Mapping[str, str]) -> list[Target]:
     chosen = _choose(entries, name, path) if name or source.entries else entries
     return [
         replace(target, name=inert(f"file:{path}#{entry.name}" if source.kind != "descriptor" else f"file:{path}"))
-        for entry, target in zip(chosen, _targets(chosen, path), strict=True)
+        for entry, target in zip(chosen, _targets(chosen, path, tolerant=name == EVERY), strict=True)
     ]
 
 
@@ -95,13 +95,19 @@ def _descriptor_target(descriptor: dict[str, Any], description: dict[str, Any] |
     return replace(target, revisions=tuple(revisions), description=description)
 
 
-def _targets(entries: list[Entry], label: str) -> list[Target]:
+def _targets(entries: list[Entry], label: str, tolerant: bool = False) -> list[Target]:
+    """If `tolerant`, a bad entry becomes a target that is never launched, unless all are bad."""
     for entry in entries:
         if entry.target and (problem := unsplit_command(entry.target)):
             entry.note(["command"], problem)
-    if obstacles := [found for entry in entries for found in entry.obstacles]:
-        raise UsageError(_listed(obstacles, label))
-    return [entry.target for entry in entries if entry.target]
+    if (all if tolerant else any)(entry.obstacles for entry in entries):
+        raise UsageError(_listed((found for entry in entries for found in entry.obstacles), label))
+    return [
+        entry.target
+        if entry.target and not entry.obstacles
+        else Target(entry.name, None, problem=_listed(entry.obstacles, label).replace("\n", "; "))
+        for entry in entries
+    ]
 
 
 def _listed(diagnostics: Iterable[Diagnostic], label: str) -> str:

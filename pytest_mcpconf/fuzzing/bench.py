@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from .. import limits
 from ..catalogue import Check
@@ -9,6 +10,7 @@ from ..errors import Unreachable
 from ..results import LEVELS, Level
 from ..runner import judge
 from ..server import Server, tidy
+from ..transports.records import Message
 from ..transports.transcript import Budget
 from ..verdicts import Breach, NoAnswer, Untested, Verdict
 from .cases import Input
@@ -32,6 +34,7 @@ class Bench:
         self.server = unopened()
         self.history: list[Input] = []  # since the session began
         self.judged = False  # whether the last input came to a judgement
+        self.memory: dict[object, Any] = {}  # what the probes found out before any fuzzing
         self.spoiled = True
         self.launches = 0
         self._down = False
@@ -48,7 +51,7 @@ class Bench:
             await host.stop_server()
         await host.start_server()
         self.server, self._down, host.budget = self._unopened(), False, Budget()
-        self.server.memory, self.server.input_schemas = old.memory, old.input_schemas
+        self.server.input_schemas = old.input_schemas
         self.launches += 1
         host.target = replace(target, env={**target.env, **(env or {})})
         try:
@@ -115,13 +118,21 @@ class Bench:
         """What the passive checks make of the session so far, the gravest first."""
         server = self.server
         await tidy(server)
-        vars(server).pop("messages", None)  # cached, as the checks expect the session to be over
+        for transcript in server.transcripts:
+            transcript.messages = [message for message in transcript.messages if not _echoes_junk(message)]
+        vars(server).pop("messages", None)  # the checks keep what they work out, as they expect the session to be over
+        server.memory = dict(self.memory)
         faults = [
             Fault(check.id, ending, "ADVICE" if ending.heuristic else check.level_in(server.revision))
             for check in self.passive
             if only in ("", check.id) and isinstance(ending := judge(server, check), Breach)
         ]
         return sorted(faults, key=gravity)
+
+
+def _echoes_junk(message: Message) -> bool:
+    """To give back an id that was ours and ill-typed is no fault of the server's."""
+    return message.is_response and isinstance(message.id, bool | float | list | dict) and not message.request
 
 
 def gravity(fault: Fault) -> int:

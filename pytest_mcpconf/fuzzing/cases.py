@@ -40,10 +40,15 @@ def written(value: Any) -> str:
     return run.sub(lambda match: f"<{len(match[0]) // len(match[1])} times {match[1]}>", json.dumps(value))
 
 
+async def withdraw(server: Server, exchange: Exchange) -> None:
+    await server.cancel(exchange)
+    server.connections[-1].hang_up(exchange)  # a legacy server may leave the stream open
+
+
 async def answer_to(server: Server, exchange: Exchange) -> bool:
     """Wait for what is owed. An HTTP refusal will do, and so will progress: that may go on for ever, by right."""
     if not await server.wait(exchange, min(_PATIENCE, server.settings.timeout)) and server.progress_of(exchange):
-        await server.cancel(exchange)
+        await withdraw(server, exchange)
         return False
     if exchange.answered and not exchange.refused:
         return True
@@ -91,7 +96,11 @@ class Probe:
         return message
 
     async def play(self, server: Server) -> bool:
-        exchange = await server.start(self.message(server), headers=self.headers, valid=self.valid)
+        message = self.message(server)
+        body = encode(message)
+        if not self.valid and ("id",) in self.edits:
+            message.pop("id", None)  # junk repeats, so no response can be paired by it
+        exchange = await server.start(message, body=body, headers=self.headers, valid=self.valid)
         mirrored = sum(len(value) for name, value in exchange.headers.items() if name.startswith("Mcp-"))
         if len(exchange.body) > _LONGEST_BODY or mirrored > _LONGEST_HEADERS:
             exchange.valid = False

@@ -106,7 +106,7 @@ class Investigation:
             return Untested(f"{fault.breach.received}, on {shown}", "a longer --mcp-timeout")
         breach = fault.breach
         expected = f"{breach.expected} ({fault.kind})" if fault.level else breach.expected
-        received = f"{breach.received}, on {shown}" if not fault.level else f"on {shown}: {breach.received}"
+        received = f"{self._bench.server.host.masker.show(breach.received, 150)}, on {shown}"
         finding = Finding(expected, received, *breach.evidence, heuristic=breach.heuristic)
         finding.log, finding.always_fails = breach.log, not fault.level
         if fault.level:

@@ -5,7 +5,6 @@ from functools import partial
 from typing import NamedTuple
 
 import anyio
-from hypothesis.strategies import sampled_from
 
 from .. import limits
 from ..errors import Unreachable
@@ -51,9 +50,11 @@ class Fuzzer:
                 await carries_on(self.usual)
             except Breach as breach:
                 raise Untested(f"the server fails before any fuzzing ({breach})") from None
+            self.bench.memory = self.usual.memory
             known = {fault.kind for fault in await self.bench.breaches()}
             self.bench.passive = [check for check in self.bench.passive if check.id not in known]
             self._offer = offer
+            await self.bench.close()
         return self._offer
 
     async def search(self, *pools: Pool, examples: int = 0) -> str:
@@ -93,8 +94,8 @@ class Fuzzer:
         for start in range(0, examples, _DRAWN_AT_ONCE):
             count, seed = min(examples - start, _DRAWN_AT_ONCE), f"{self.seed} {start}"
             lap = [Origin(pool.generated, seed, count) for pool in pools]
-            for corners in (pool.corners for pool in pools if pool.corners and not start):
-                lap.append(Origin(sampled_from(corners), seed, _CORNERS_AN_EXAMPLE * count))
+            if not start:
+                lap += [Origin(pool.any_corner(), seed, _CORNERS_AN_EXAMPLE * count) for pool in pools if pool.corners]
             yield from zip(lap, range(len(lap), 0, -1), strict=True)
 
     async def _end_session(self) -> list[Sighting]:

@@ -15,12 +15,14 @@ from ..arguments import Maker, bounds, example, size
 from ..jsonvalues import Json, as_list, as_object, dig, encode, objects_in
 from .cases import LEFT_OUT, Probe
 from .offer import AllowedTool
+from .search import drawn
 from .values import JUNK, LONGEST, SHORT_TEXT, TEXT, Pool, joined, text
 
 _SAFE = 2**53 - 1
 _DEEPEST, _MOST_NODES = 8, 500  # past these, an example stands in
 _NOT_INERT = re.compile(r"://|^\W*[/~*]|^\.+$|\.\./")
-_NOT_REGULAR = re.compile(r"\(\?<?[=!]|\\[1-9bB]|\{\d*,?\d{4}")
+_NOT_REGULAR = re.compile(r"\(\?<?[=!]|\\[1-9bB]")
+_LONGEST_MATCH = 500
 
 
 def valid_calls(tool: AllowedTool) -> Pool:
@@ -134,17 +136,25 @@ def _numbers(schema: Json, whole: bool) -> st.SearchStrategy[float]:
 
 def _strings(schema: Json) -> st.SearchStrategy[str]:
     """A format gives its one inert example: a generated address would be somebody's."""
-    fallback = example(schema | {"type": "string"})
-    if schema.get("format") in ("password", "binary") or "format" not in schema:
-        shortest, longest = max(size(schema, "minLength", 0), 0), max(size(schema, "maxLength", LONGEST), 0)
-        if "pattern" not in schema:
-            return text(shortest, longest)
-        with suppress(HypothesisException, re.error, OverflowError):
-            if not _NOT_REGULAR.search(pattern := str(schema["pattern"])):
-                (
-                    matching := st.from_regex(re.compile(pattern, re.ASCII), fullmatch=True, alphabet=printable)
-                ).validate()
-                return matching.map(
-                    lambda v: v if shortest <= len(v) <= longest and not _NOT_INERT.search(v) else fallback
-                )
-    return st.just(fallback)
+    fallback: str = example(schema | {"type": "string"})
+    shortest, longest = max(size(schema, "minLength", 0), 0), max(size(schema, "maxLength", LONGEST), 0)
+    if schema.get("format", "password") not in ("password", "binary"):
+        return st.just(fallback)
+    if "pattern" not in schema:
+        return text(shortest, longest)
+    matching = _matching(str(schema["pattern"])).map(
+        lambda value: value if shortest <= len(value) <= longest and not _NOT_INERT.search(value) else fallback
+    )
+    return st.just(fallback) if matching.is_empty else matching
+
+
+def _matching(pattern: str) -> st.SearchStrategy[str]:
+    """Nothing, where matches would be slow to find."""
+    groups, singles = (map(int, re.findall(before + r"\{(\d{1,9})", pattern)) for before in (r"\)", r"[^)]"))
+    if _NOT_REGULAR.search(pattern) or math.prod(max(n, 1) for n in groups) * max(singles, default=1) > _LONGEST_MATCH:
+        return st.nothing()
+    with suppress(HypothesisException, re.error, OverflowError):
+        strategy = st.from_regex(re.compile(pattern, re.ASCII), fullmatch=True, alphabet=printable)
+        drawn(strategy, "", 1)  # raises if nothing matches
+        return strategy
+    return st.nothing()

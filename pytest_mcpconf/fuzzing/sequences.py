@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from ..jsonvalues import Json
 from ..server import Server
 from ..transports.records import Exchange
-from .cases import Probe, answer_to
+from .cases import Probe, answer_to, withdraw
 from .liveness import carries_on
 from .offer import Offer
 from .requests import harmless
@@ -86,6 +86,8 @@ class Conversation:
 async def _start(server: Server, probe: Probe | None) -> Exchange:
     """Each step waits until it has left, so that the server sees them in order."""
     if probe is None:
+        for stream in [each for each in server.transcript.exchanges[-50:] if each.verb == "GET"]:
+            await server.hang_up(stream)  # on two streams, two equal events would look like one that was sent twice
         exchange = await server.start(verb="GET")
         await server.until(lambda: exchange.status or exchange.ended, 0.25)  # headers may wait for the first event
     else:
@@ -98,8 +100,7 @@ async def _cancel(server: Server, exchange: Exchange) -> None:
     if exchange.verb == "GET":
         await _drop(server, exchange)
     elif not exchange.abandoned:  # even if it has been answered, as that race is a client's right
-        await server.cancel(exchange)
-        server.connections[-1].hang_up(exchange)
+        await withdraw(server, exchange)
 
 
 async def _drop(server: Server, exchange: Exchange) -> None:

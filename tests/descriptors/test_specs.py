@@ -129,3 +129,17 @@ def test_a_star_takes_the_enabled_and_a_name_takes_any():
     names = [target.name.partition(".json#")[2] for target in resolve(f"{CLINE}#*", {})]
     assert names == ["code.example.test/acme/alder", "birch", "cedar"]
     assert only(f"{CLINE}#damson").argv == ("damson-mcp",)
+
+
+def test_under_a_star_a_bad_entry_is_an_error_of_its_own_unless_all_are_bad(tmp_path):
+    servers = {"good": {"command": "x"}, "unset": {"command": "${MCPCONF_UNSET}"}, "line": {"command": "no such -x"}}
+    (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": servers}))
+    good, unset, line = resolve(f"file:{tmp_path}/mcp.json#*", {})
+    assert [(target.argv, bool(target.problem)) for target in (good, unset, line)] == [
+        (("x",), False),
+        *[((), True)] * 2,
+    ]
+    assert "`MCPCONF_UNSET` is not set" in unset.problem
+    (tmp_path / "mcp.json").write_text(json.dumps({"mcpServers": servers | {"good": {}}}))
+    with pytest.raises(UsageError, match="MCPCONF_UNSET"):
+        resolve(f"file:{tmp_path}/mcp.json#*", {})

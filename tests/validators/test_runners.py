@@ -52,7 +52,7 @@ def test_a_command_that_hangs_is_ended_with_its_children():
 
 
 def test_a_commands_finding_is_shrunk():
-    with Validator(python("sys.exit('user@mcpconf.invalid:/' in sys.stdin.read())")) as validator:
+    with Validator(python("sys.exit('//user@a-1' in sys.stdin.read())")) as validator:
         found = fuzz(validator, "accepts-valid", 0, 100).finding
     assert json.loads(found.input).keys() == {"type", "url"}
 

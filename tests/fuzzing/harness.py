@@ -1,0 +1,7 @@
+from pytest_mcpconf.catalogue import catalogue
+from tests.harness import check
+
+
+def fuzzed(*prefixes, **settings):
+    usual = {"fuzz": 40, "seed": "1", "call": ("echo",), "revision": ("2026-07-28",)}
+    return check([name for name in catalogue() if name.startswith(prefixes)], **usual | settings)[1]
