@@ -3,6 +3,7 @@
 import json
 import json.decoder
 import json.scanner
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from copy import copy
@@ -17,6 +18,7 @@ from .saving import save
 
 FORMAT = 1
 MAX_BYTES = 16 * 2**20
+_REVISION = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2})?")
 Key = tuple[str, ...]  # the first four fields of an entry
 
 
@@ -128,6 +130,7 @@ def _entries(text: str) -> Iterable[Entry]:
         for name in Entry._fields[:4]:
             require(name in fields, f"the entry has no `{name}`", fields)
         entry, previous = Entry(**fields), fields
+        require(_REVISION.fullmatch(entry.revision), "`revision` must be like 2026-07-28, or empty", fields)
         require(entry.level in LEVELS, f"`level` must be one of {', '.join(LEVELS)}", fields)
         require(entries.setdefault(entry[:4], entry) == entry, "an earlier line lists this failure otherwise", fields)
     return entries.values()

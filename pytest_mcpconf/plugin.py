@@ -1,5 +1,6 @@
 """The pytest entry point. It adds the options, and loads the rest only when one of them is used."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import fields
 from typing import Any
@@ -21,11 +22,25 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         group.addoption(option_name(setting.name), default=None, help=setting.metadata["help"], **details)
 
 
-def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "mcp_session: a test that takes the mcp_session fixture")
+def _options(config: pytest.Config) -> dict[str, Any] | None:
+    """Those that were given, or None if the run is not ours."""
     given = {setting.name: config.getoption(option_name(setting.name)) for setting in fields(Settings)}
     options = {key: value for key, value in given.items() if value is not None}
-    if (options or config.getoption("--mcpconf")) and not config.getoption("--help"):
+    return options if (options or config.getoption("--mcpconf")) and not config.getoption("--help") else None
+
+
+@pytest.hookimpl(specname="pytest_configure", tryfirst=True)
+def pytest_configure_warnings(config: pytest.Config) -> None:
+    """When none of the project's tests run, its `filterwarnings = error` must not stop the checks, or other plugins."""
+    no_paths = config.args_source != pytest.Config.ArgsSource.ARGS or all("mcpconf::" in word for word in config.args)
+    if no_paths and _options(config) is not None:
+        config.option.pythonwarnings = ["ignore"]
+        warnings.simplefilter("ignore")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "mcp_session: a test that takes the mcp_session fixture")
+    if (options := _options(config)) is not None:
         from .run.setup import set_up
 
         set_up(config, options)

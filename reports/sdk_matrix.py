@@ -11,29 +11,38 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from importlib.metadata import PathDistribution
 from pathlib import Path
 
 from pytest_mcpconf.reporting import files
 
 ROOT = Path(__file__).resolve().parent.parent
 EVERYTHING = "sdks/everything/node_modules/@modelcontextprotocol/server-everything/dist/index.js"
-SERVERS = {
-    "python_v2": ("sdks/py2/bin/python servers/py2.py", "stdio http sse"),
-    "python_v1": ("sdks/py1/bin/python servers/py1.py", "stdio http sse"),
-    "fastmcp": ("sdks/fastmcp/bin/python servers/fast.py", "stdio http sse"),
-    "typescript_v2": ("node sdks/ts2/server.mjs", "stdio http"),
-    "typescript_v1": ("node sdks/ts1/server.mjs", "stdio http sse"),
-    "everything": (f"node {EVERYTHING}", "stdio"),  # its HTTP modes listen on every interface
-}
+SERVERS = [  # a name, the folder and package that give its version, the command, and the transports
+    ("python", "py2", "mcp", "sdks/py2/bin/python servers/py2.py", "stdio http sse"),
+    ("python", "py1", "mcp", "sdks/py1/bin/python servers/py1.py", "stdio http sse"),
+    ("fastmcp", "fastmcp", "fastmcp", "sdks/fastmcp/bin/python servers/fast.py", "stdio http sse"),
+    ("typescript", "ts2", "server", "node sdks/ts2/server.mjs", "stdio http"),
+    ("typescript", "ts1", "sdk", "node sdks/ts1/server.mjs", "stdio http sse"),
+    ("everything", "everything", "server-everything", f"node {EVERYTHING}", "stdio"),  # HTTP binds every interface
+]
 PATHS = {"http": "mcp", "sse": "sse"}
 FIRST_PORT = 18400
+OPTIONS = ["--mcp-call=echo", '--mcp-call=slow={"steps": 2}', "--mcp-report=report", "-q", "--tb=no", "-rN"]
 
 
-def fleet() -> tuple[dict[str, object], list[str]]:
+def version(folder: Path, package: str) -> str:
+    manifest = folder / "node_modules/@modelcontextprotocol" / package / "package.json"
+    if manifest.exists():
+        return str(json.loads(manifest.read_text())["version"])
+    return PathDistribution(next(folder.glob(f"lib/*/site-packages/{package}-*.dist-info"))).version
+
+
+def fleet(sdks: Path) -> tuple[dict[str, object], list[str]]:
     """A host config, and the commands that start its HTTP servers."""
     entries: dict[str, object] = {}
     starts = []
-    for name, (command, transports) in SERVERS.items():
+    for name, folder, package, command, transports in SERVERS:
         for transport in transports.split():
             program, *arguments = shlex.split(command)
             entry: object = {"command": program, "args": [*arguments, "stdio"]}
@@ -41,7 +50,7 @@ def fleet() -> tuple[dict[str, object], list[str]]:
                 port = FIRST_PORT + len(starts)
                 entry = {"type": transport, "url": f"http://127.0.0.1:{port}/{PATHS[transport]}"}
                 starts.append(f"--mcp-start={command} {transport} {port}")
-            entries[f"{name}.{transport}"] = entry
+            entries[f"{name}_{version(sdks / folder, package)}_{transport}"] = entry
     return {"mcpServers": entries}, starts
 
 
@@ -51,14 +60,14 @@ def main() -> None:
     sdks = Path(sys.argv[1]).resolve()
     if not sdks.exists():
         subprocess.run(["bash", ROOT / "tests/interop/install.sh", sdks], check=True)
-    config, starts = fleet()
+    config, starts = fleet(sdks)
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "sdks").symlink_to(sdks)
         Path(folder, "servers").symlink_to(ROOT / "tests/interop/servers")
         Path(folder, "sdks.json").write_text(json.dumps(config))
-        command = [sys.executable, "-m", "pytest_mcpconf", "check", "file:sdks.json#*", *starts, "--mcp-report=report"]
+        command = [sys.executable, "-m", "pytest_mcpconf", "check", "file:sdks.json#*", *starts, *OPTIONS]
         environment = os.environ | {"FASTMCP_CHECK_FOR_UPDATES": "off"}
-        status = subprocess.run([*command, "-q", "--tb=no", "-rN", *sys.argv[2:]], cwd=folder, env=environment)
+        status = subprocess.run([*command, *sys.argv[2:]], cwd=folder, env=environment)
         if status.returncode not in (0, 1):
             sys.exit("Not every server was judged, so nothing was published.")
         text = Path(folder, "report/report.json").read_text()

@@ -81,7 +81,7 @@ def _target(subject: Subject, label: str, survey: Survey, results: list[Result],
     revisions = {case.revision for case in cases} | {result.revision for result in results}
     # What was only sampled is no part of a verdict, unless it breaks a rule or is all there is, as for a validator.
     has_rules = any(case.check.id.partition(".")[0] not in SAMPLED for case in cases)
-    if len(revisions) > 1 and all(result.sampled for result in results if not result.revision):
+    if len(revisions) > 1 and all(r.sampled or r.topic == "target" for r in results if not r.revision):
         revisions.discard("")
     verdicts = []
     for revision in sorted(revisions or {""}, reverse=True):

@@ -6,6 +6,7 @@ from .markup import Html, joined, tag
 from .view import MARKS, STATUS_WORDS, Failure, View, revisions, topic
 
 _OPEN_FAILURES = 6
+_URGENT_FIRST = ("fail", "error", "untested", "pass", "not-applicable")
 _DIRECTIONS = {"→": "sent", "←": "received"}
 
 
@@ -59,9 +60,10 @@ def _failure(view: View, index: int, failure: Failure) -> Html:
 
 def matrix(view: View) -> Html:
     anchors = {id(r): f"#failure-{index}" for index, failure in enumerate(view.failures) for r in failure.results}
+    grid = {name: [column.results.get(name) for column in view.columns] for name in view.requirements}
     rows = []
-    for name, requirement in view.requirements.items():
-        results = [column.results.get(name) for column in view.columns]
+    for name in sorted(grid, key=lambda name: min(_urgency(result) for result in grid[name] if result)):
+        requirement, results = view.requirements[name], grid[name]
         present = [result for result in results if result]
         notes = dict.fromkeys(r["message"] for r in present if r["status"] != "fail" and not view.is_fleet)
         title = tag("a" if requirement["spec"] else "span", tag("code", name), href=requirement["spec"])
@@ -80,6 +82,10 @@ def matrix(view: View) -> Html:
         tag("div.panel", legend, tag("div.scroll", table)),
         id="requirements",
     )
+
+
+def _urgency(result: Json) -> tuple[int, int]:
+    return _URGENT_FIRST.index(result["status"]), LEVELS.index(result["level"]) if result["status"] == "fail" else 0
 
 
 def _cell(result: Json | None, anchor: str) -> Html:

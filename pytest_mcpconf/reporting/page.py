@@ -15,16 +15,22 @@ from .view import STATUS_WORDS, Column, View, product, topic, transport
 
 def render(view: View) -> Iterator[str]:
     script = template("report.js")
+    scope = tag(
+        "p.scope", "A verdict goes by the MUST requirements of its revision. The other levels do not change it."
+    )
     caveats = (tag("p.caveat", caveat) for caveat in view.caveats)
     verdicts = _fleet(view) if view.is_fleet else tag("div.verdicts", map(_card, view.columns))
-    results = [_chart(view), findings.filters(view), findings.failures(view), findings.matrix(view)]
+    details = [findings.failures(view), findings.matrix(view)]
+    results = [_chart(view), findings.filters(view), *(reversed(details) if view.is_fleet else details)]
     reached = any(not target["error"] for target in view.targets) or len(view.requirements) > 1
     yield Template(template("report.html")).substitute(
         title=joined(view.title),
         style=template("report.css"),
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
-        body=joined(_header(view), caveats, verdicts, _errors(view), results * reached, _unseen(view), _tested(view)),
+        body=joined(
+            _header(view), caveats, verdicts, scope, _errors(view), results * reached, _unseen(view), _tested(view)
+        ),
     )
 
 
@@ -100,7 +106,7 @@ def _chart(view: View) -> Html:
         parts = (tag(f"i.{status}", style=f"width:{100 * counts[status] / longest:.2f}%") for status in shown)
         failed = tag("b.fail", f"{counts['fail']} failed") if counts["fail"] else ""
         bar = tag("span.bar", parts, role="img", aria_label=words)
-        tally = tag("span.tally", failed or f"{counts['pass']} passed")
+        tally = tag("span.tally", failed or words.partition(",")[0].replace("not applicable", "n/a"))
         rows.append(tag("a", tag("span", name), bar, tally, href="#requirements", title=words, data_topic=name))
     present = [status for status in STATUS_WORDS if any(counts[status] for counts in topics.values())]
     legend = tag("p.legend", (tag("span", tag(f"i.{status}"), STATUS_WORDS[status]) for status in present))

@@ -46,7 +46,7 @@ def _verdicts(view: View) -> Iterator[str]:
         rows.append([*who, verdict["revision"], statement, *counts])
     who = ["Target", "Reports itself as", "Transport"] if view.is_fleet else []
     yield from _table([*who, "Revision", "Verdict", "MUST", "SHOULD"], rows)
-    yield f"Counts are {' / '.join(STATUS_WORDS[status] for status in _COUNTED)}.\n\n"
+    yield f"A verdict goes by the MUSTs. Counts are {' / '.join(STATUS_WORDS[status] for status in _COUNTED)}.\n\n"
 
 
 def _matrix(view: View) -> Iterator[str]:

@@ -4,7 +4,6 @@ import gc
 import json
 import sys
 from collections.abc import Generator
-from functools import cached_property
 from pathlib import Path
 
 import pytest
@@ -23,6 +22,7 @@ class Outcome:
         self.results: list[tuple[Result, Standing]] = []
         self.notes: list[str] = []  # on the files written
         self.concluded = self.interrupted = False
+        self.missing = 0  # checks that were deselected, or never came to run
         self._own_failures = 0
         self._session_test_passed = False
 
@@ -38,9 +38,7 @@ class Outcome:
         elif report.when == "call" and report.passed and FIXTURE in report.keywords:
             self._session_test_passed = True
 
-    @cached_property
-    def missing(self) -> int:
-        """How many checks were deselected, or never came to run."""
+    def _count_missing(self) -> int:
         met = {(result.target, result.revision, result.id) for result, _ in self.results}
         due = ((s.name, case) for s in self._engine.subjects for case in s.cases(self._engine.surveys[s.name]))
         return sum((name, case.revision, case.check.id) not in met for name, case in due)
@@ -60,7 +58,7 @@ class Outcome:
         if session.config.getoption("collectonly") or session.config.getoption("setuponly", False):
             session.exitstatus = 3 if unreached else status
             return
-        self.concluded = True
+        self.concluded, self.missing = True, self._count_missing()
         self.interrupted = status not in _RAN_TO_ITS_END and not session.shouldfail  # pytest-xdist calls -x that
         if not self.interrupted:
             session.exitstatus = self._exit_status(session, unreached)

@@ -1,7 +1,6 @@
 """Builds a run from the options, and refuses wrong usage before anything is launched."""
 
 import os
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -44,9 +43,6 @@ def set_up(config: pytest.Config, options: Mapping[str, Any]) -> None:
     if engine.seed and not engine.is_worker:
         STATUS.attach()
     collection = Collection(engine)
-    if collection.checks_only:  # the project's filters are for its own code, and none of that runs
-        config.option.pythonwarnings = ["ignore"]
-        warnings.simplefilter("ignore")
     plugins = [engine, collection, Protocol(engine, gate)]
     if not engine.is_worker:
         outcome = Outcome(engine, gate, collection.checks_only)
@@ -59,10 +55,12 @@ def set_up(config: pytest.Config, options: Mapping[str, Any]) -> None:
 
 
 def _folders(config: pytest.Config) -> list[Path]:
-    """Where settings may be: from the current folder up to the top of its repository, then pytest's rootdir."""
+    """Where settings may be: from the current folder up to the top of its project, then pytest's rootdir."""
     upwards = [config.invocation_params.dir, *config.invocation_params.dir.parents]
-    top = next((index for index, folder in enumerate(upwards) if (folder / ".git").exists()), 0)
-    return [*upwards[: top + 1], config.rootpath]
+    tops = (
+        i for sign in (".git", "pyproject.toml") for i, folder in enumerate(upwards) if os.path.exists(folder / sign)
+    )
+    return [*upwards[: next(tops, 0) + 1], config.rootpath]
 
 
 def _baseline(settings: Settings, config: pytest.Config) -> Baseline:

@@ -19,6 +19,9 @@ class Workers:
     def __init__(self, engine: Engine, gate: Gate) -> None:
         self._engine, self._gate = engine, gate
 
+    def pytest_xdist_setupnodes(self, specs: Sequence[object]) -> None:
+        self._workers = len(specs)
+
     def pytest_configure_node(self, node: Any) -> None:
         node.workerinput["mcpconf"] = {
             "surveys": {name: asdict(survey) for name, survey in self._engine.surveys.items()},
@@ -27,23 +30,21 @@ class Workers:
         }
 
     @pytest.hookimpl(tryfirst=True)
-    def pytest_xdist_make_scheduler(self, config: pytest.Config) -> "BySubject":
-        from xdist.workermanage import parse_tx_spec_config
-
+    def pytest_xdist_make_scheduler(self) -> "BySubject":
         groups = {self._engine.labels[subject.name]: subject.group for subject in self._engine.subjects}
 
         def group_of(nodeid: str) -> str:
             tags = (check or test for check, test in _TAG.findall(nodeid))
             return next((groups[tag] for tag in tags if tag in groups), nodeid.partition("::")[0])
 
-        return BySubject(config, len(parse_tx_spec_config(config)), group_of)
+        return BySubject(self._workers, group_of)
 
 
 class BySubject:
     """Implements `xdist.scheduler.Scheduling`. Its own schedulers by group take time quadratic in the items."""
 
-    def __init__(self, config: pytest.Config, workers: int, group_of: Callable[[str], str]) -> None:
-        self._config, self._workers, self._group_of = config, workers, group_of
+    def __init__(self, workers: int, group_of: Callable[[str], str]) -> None:
+        self._workers, self._group_of = workers, group_of
         self._ids: Sequence[str] = ()
         self._collected: set[Any] = set()
         self._waiting: deque[list[int]] = deque()

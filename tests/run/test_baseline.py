@@ -48,6 +48,7 @@ def test_windows_saves_read_the_same(tmp_path, encoding):
     [
         (b'"reason": "a', b'"reasn": "a', "line 3: unknown key `reasn`; did you mean `reason`?"),
         (b'"id": "stdio.stdout-clean", ', b"", "line 3: the entry has no `id`"),
+        (b"2025-11-25", b"25/11/2025", "line 2: `revision` must be"),
         (b'"stdio.stdout-clean"', b"7", "line 3: `id` must be a string"),
         (b'"level": "MUST", "reason": ""', b'"level": "must"', "line 2: `level` must be"),
         (b'"reason": ""', b'"reason": "", "reason": "mine"', "line 2: a key is given twice"),

@@ -1,0 +1,124 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+from html.parser import HTMLParser
+from pathlib import Path
+from types import SimpleNamespace
+from xml.etree import ElementTree
+
+import jsonschema
+import pytest
+
+from pytest_mcpconf.baseline import Baseline
+from pytest_mcpconf.gate import Gate
+from pytest_mcpconf.reporting import REPORT_FILES, document, files
+from pytest_mcpconf.results import Result, Survey
+from pytest_mcpconf.settings import Settings
+
+FROZEN = Path(__file__).with_name("report-format-1.json")  # never edit it: every release must read it
+SCHEMA = json.loads((Path(__file__).parents[2] / "reports/report.schema.json").read_text())
+MARKUP = """</title></pre>"'><script>alert(1)</script><img src=x onerror=alert(1)> [a](//a.invalid) | `b` $body"""
+CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
+
+
+def build(*rows, names=("stdio:server",), role="server", missing=0, options=(), said="notes", revision="2026-07-28"):
+    """Rows are "ID LEVEL STATUS"; each target gets them all."""
+    rows = [row.split() for row in rows]
+    cases = [SimpleNamespace(revision=revision, check=SimpleNamespace(id=row[0], role=role)) for row in rows]
+    subjects = [SimpleNamespace(name=name, options=list(options), cases=lambda _: cases) for name in names]
+    surveys = {name: Survey("http", said, said) for name in names}
+    texts = {"message": said, "expected": said, "received": said, "exchange": [said], "repeat": [said]}
+    results = [Result(name, revision, *row, **texts) for name in names for row in rows]
+    gate = Gate(Settings(), Baseline())
+    gate.baseline.identify(surveys)
+    judged = [(result, gate.standing(result)) for result in results]
+    return document.build(document.Run("", [], missing, False), subjects, surveys, judged, gate)
+
+
+def written(report, folder):
+    jsonschema.validate(report, SCHEMA)
+    files.write(folder, report)
+    return [(folder / name).read_text(encoding="utf-8") for name in REPORT_FILES]
+
+
+@pytest.mark.parametrize(
+    ("rows", "more", "statement"),
+    [
+        (["a.b MUST pass", "a.c MUST not-applicable", "a.d SHOULD fail", "a.e SHOULD untested"], {}, "conforms"),
+        (["a.b MUST pass", "a.c MUST untested", "a.d MUST untested"], {}, "no failure found, 2 MUSTs untested"),
+        (["a.b MUST pass", "a.c MUST fail", "a.d MUST error"], {}, "fails"),
+        (["a.b MUST pass", "a.c ADVICE error"], {}, "incomplete, nothing certified"),
+        (["a.b MUST not-applicable"], {}, "incomplete, nothing certified"),
+        (["a.b MUST pass"], {"missing": 1}, "partial run, nothing certified"),
+        (["a.b MUST pass", "fuzz.c MUST fail"], {}, "conforms"),
+        (["descriptor.b MUST pass"], {"role": "validator", "revision": ""}, "no failure found"),
+        (["descriptor.b MUST fail"], {"role": "validator", "revision": ""}, "fails"),
+        (["a.b MUST pass"], {"options": ["--mcp-trust-all-origins"]}, "conforms (trusts every origin)"),
+    ],
+)
+def test_every_report_states_the_verdict(tmp_path, rows, more, statement):
+    data, page, summary, badge = written(build(*rows, **more), tmp_path)
+    assert [verdict["statement"] for verdict in json.loads(data)["targets"][0]["verdicts"]] == [statement]
+    assert f"<h2>{statement}</h2>" in page
+    assert f"**{statement}**" in summary
+    assert f">{statement}</text>" in badge
+
+
+def test_what_no_black_box_sees_follows_the_revision():
+    def unseen(revision):
+        return {row["id"] for row in build("a.b MUST pass", revision=revision)["unobservable"]}
+
+    assert {"tools.rate-limit", "mrtr.single-use"} <= unseen("2026-07-28")
+    assert "mrtr.single-use" not in unseen("2024-11-05")
+
+
+def elements(page):
+    found = []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda name, attributes: found.append((name, sorted(dict(attributes))))
+    parser.feed(page)
+    return found
+
+
+@pytest.mark.parametrize("names", [["stdio:{}"], ["stdio:{}", "stdio:other"]])
+def test_markup_from_a_server_or_a_user_stays_text(tmp_path, names):
+    def render(said):
+        targets = [name.format(said) for name in names]
+        return written(build("a.b MUST fail", "a.c MUST error", names=targets, said=said, options=[said]), tmp_path)
+
+    (_, page, summary, badge), (_, plain_page, plain_summary, _) = render(MARKUP), render("plain")
+    assert elements(page) == elements(plain_page)
+    assert [summary.count(sign) for sign in "<[|`$"] == [plain_summary.count(sign) for sign in "<[|`$"]
+    assert "alert" not in "".join(ElementTree.fromstring(badge).itertext())
+
+
+def test_format_1_still_fits_the_schema_and_renders(tmp_path):
+    report = json.loads(FROZEN.read_text(encoding="utf-8"))
+    data, page, summary, _ = written(report, tmp_path)
+    assert json.loads(data) == report
+    assert "mcpconf-reference 1.0.0" in page
+    assert "stdio.stdout-clean" in summary
+
+
+@pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+def test_the_filters_work_in_a_browser_under_the_pages_own_policy(tmp_path):
+    written(build("a.b MUST pass", "a.c SHOULD fail", "d.e MUST fail", said=MARKUP), tmp_path)
+    (tmp_path / "driver.html").write_text(
+        """<iframe src="report.html" onload="
+        const page = this.contentDocument, form = page.querySelector('form');
+        const shown = () => [...page.querySelectorAll('.matrix tbody tr')].filter(row => row.offsetHeight).length;
+        const choose = (name, value) => { form[name].value = value; form.dispatchEvent(new Event('input')); };
+        const seen = [shown()];
+        choose('status', 'fail'); seen.push(shown());
+        choose('level', 'MUST'); seen.push(shown());
+        choose('text', 'absent'); seen.push(shown());
+        document.title = seen.join(' ')"></iframe>"""
+    )
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
+    flags = ["--headless", "--allow-file-access-from-files", f"--user-data-dir={tmp_path / 'profile'}", *quiet]
+    flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [CHROMIUM, *flags, "--dump-dom", (tmp_path / "driver.html").as_uri()]
+    dom = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
+    assert re.findall("<title>(.*)</title>", dom) == ["3 2 1 0"]
