@@ -7,7 +7,7 @@ from . import __version__
 
 COMMANDS = {
     "check": ("commands.check", "SPEC [pytest options]", "check a server, from any folder"),
-    "list": ("commands.listing", "[--json]", "list the checks"),
+    "list": ("commands.listing", "[--json | --markdown]", "list the checks"),
     "explain": ("commands.explain", "ID", "explain one check"),
     "validate": ("commands.validate", "FILE... [--json]", "validate descriptors and host configs"),
     "serve": ("fixtures.server.main", "[stdio|http|sse] [options]", "run the reference server"),

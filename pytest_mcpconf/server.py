@@ -173,11 +173,9 @@ class Server(Session):
         return [message for transcript in self.transcripts for message in self.said_in(transcript)]
 
     def said_in(self, transcript: Transcript) -> Iterator[Message]:
-        seen = set()
+        seen: set[bytes] = set()
         for message in transcript.messages:
-            replayed = (
-                message.carrier and message.carrier.resumes and (message.raw in seen or not message.carrier.valid)
-            )
+            replayed = _is_replay(message, seen)
             seen.add(message.raw)
             if not replayed and not self._is_http_refusal(message):
                 yield message
@@ -189,6 +187,13 @@ class Server(Session):
         if not self.modern or not carrier.requests or carrier.status not in (400, 404, 500):
             return True
         return not carrier.valid and message.code not in _JUDGED_REFUSALS
+
+
+def _is_replay(message: Message, seen: set[bytes]) -> bool:
+    stream = message.carrier
+    if not stream or not stream.resumes:
+        return False
+    return message.raw in seen or not stream.valid or (message.is_response and message.id != stream.resumes.id)
 
 
 async def tidy(session: Session) -> None:

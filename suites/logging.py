@@ -10,7 +10,7 @@ from pytest_mcpconf.masking import Masker
 from pytest_mcpconf.revisions import MODERN
 from pytest_mcpconf.server import Server
 from pytest_mcpconf.transports.records import Exchange, Message
-from pytest_mcpconf.verdicts import Breach, Untested, each, expect, shown, some
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, each, expect, shown, some
 
 from .probes.calls import call, quickest
 from .probes.faults import no_faults
@@ -123,13 +123,13 @@ def logs_precede_the_response(server: Server) -> None:
        fix="Remove credentials from what is logged.")
 def logs_hold_no_credentials(server: Server) -> None:
     """Log notifications never contain credentials."""
-    target, logs = server.host.target, _logs(server)
+    target = server.host.target
     given = [(name, value) for name, value in {**target.env, **target.headers}.items() if value]
     certain = [(name, value) for name, value in given if name.lower() == "authorization"]
     likely = [(name, value) for name, value in given if _CREDENTIAL.search(name)]
-    some(certain + likely, Untested("the harness gave the server no credential to look for"))
+    some(certain + likely, NotApplicable("the harness gave the server no credential to look for"))
     for secrets in (certain, likely):
         masker = Masker(secrets)
-        for message in logs:
+        for message in _logs(server):
             if masker.mask(text := shown(message.params)) != text:
                 raise Breach("no credential", "one that the harness supplied", message, heuristic=secrets is likely)

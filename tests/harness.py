@@ -10,7 +10,8 @@ from pytest_mcpconf.run.engine import background_tasks
 from pytest_mcpconf.server_subject import server_subjects
 from pytest_mcpconf.settings import Settings
 
-SERVE = [sys.executable, "-m", "pytest_mcpconf", "serve"]
+MCPCONF = [sys.executable, "-m", "pytest_mcpconf"]
+SERVE = [*MCPCONF, "serve"]
 TOKENS = {
     "header": ("Authorization: Bearer reference-token",),
     "wrong_audience_token": "other-audience-token",

@@ -5,7 +5,7 @@ import sys
 from ..catalogue import catalogue
 from ..configuration import suggestion
 from ..masking import inert
-from .listing import span
+from .listing import level_of, span
 
 
 def main(arguments: list[str]) -> int:
@@ -15,7 +15,6 @@ def main(arguments: list[str]) -> int:
     if not (check := catalogue().get(arguments[0])):
         print(f"No check is called `{inert(arguments[0])}`{suggestion(arguments[0], catalogue())}", file=sys.stderr)
         return 4
-    earlier = f" (ADVICE before {check.advice_before})" if check.advice_before else ""
     details = {
         "revisions": span(check),
         "transports": ", ".join(check.on),
@@ -23,6 +22,6 @@ def main(arguments: list[str]) -> int:
         "fix": check.fix,
         "spec": check.link(),
     }
-    print(f"{check.level}{earlier}  {check.id}\n{check.rule}\n")
+    print(f"{level_of(check)}  {check.id}\n{check.rule}\n")
     print("\n".join(f"  {label:12}{text}" for label, text in details.items() if text))
     return 0

@@ -1,0 +1,65 @@
+"""What a run does to a server, and what it makes of one that wants a token."""
+
+import json
+
+from tests.harness import TOKENS, check, having, reference
+
+
+def received(log):
+    lines = (line for line in log.read_text().splitlines() if line.startswith("{"))
+    return [json.loads(line) for line in lines]
+
+
+def called(log):
+    return {message["params"].get("name") for message in received(log) if message.get("method") == "tools/call"}
+
+
+def test_by_default_no_real_tool_is_called(tmp_path):
+    for transport in ("stdio", "http"):
+        _, results = check(**reference(transport, f"--log={tmp_path / 'log'}"))
+        assert "tools.call-result" in having(results, "untested")
+    assert {str(name).lower().removesuffix("-é") for name in called(tmp_path / "log")} == {
+        "mcpconf-does-not-exist",
+        "7",
+        "none",
+    }
+
+
+def test_only_allowed_tools_are_called(tmp_path):
+    check(call=("ech?",), **reference("stdio", f"--log={tmp_path / 'log'}"))
+    assert called(tmp_path / "log") == {"echo", "ECHO", "mcpconf-does-not-exist", 7, None}
+
+
+def test_without_a_token_only_the_challenge_and_the_metadata_are_judged():
+    survey, results = check(**reference("http", "--protected", "--defect=no-authorization-servers"))
+    assert survey.locked
+    assert {result.topic for result in results} == {"auth"}
+    assert list(having(results, "fail")) == ["auth.metadata-authorization-servers"]
+    assert "auth.challenge-header" in having(results, "pass")
+    assert "auth.every-request" in having(results, "untested")
+
+
+def test_the_token_stays_out_of_urls_unless_that_is_allowed():
+    settings = reference("http", "--protected", "--defect=query-token-accepted") | TOKENS | {"query_token": False}
+    assert list(having(check({"auth.query-token-ignored"}, **settings)[1], "untested")) == ["auth.query-token-ignored"]
+
+
+def test_an_echoed_token_is_masked():
+    _, results = check(call=("log",), **reference("http", "--protected", "--defect=logs-token") | TOKENS)
+    assert "logging.no-secrets" in having(results, "fail")
+    assert "reference-token" not in repr(results)
+
+
+def test_a_public_server_may_trust_every_origin():
+    settings = reference("http", "--defect=origin-unchecked")
+    _, results = check({"http.origin-403"}, trust_all_origins=True, **settings)
+    assert "trusts every Origin" in having(results, "not-applicable")["http.origin-403"]
+
+
+def test_a_reissue_says_how_the_drop_was_made():
+    notes = [
+        check({"http.reissue-after-drop"}, **reference("http", *modes))[1][0].message
+        for modes in ([], ["--mode=tools-only"])
+    ]
+    assert "listen stream" in notes[0]
+    assert "before the response" in notes[1]
