@@ -22,7 +22,9 @@ def resident(process: psutil.Process) -> int:
     with suppress(psutil.Error):
         for member in (process, *process.children(recursive=True)):
             with suppress(psutil.Error):
-                total += member.memory_info().rss
+                # A child that has not yet become its own program shows its parent's memory.
+                if member is process or member.cmdline() != member.parent().cmdline():
+                    total += member.memory_info().rss
     return total
 
 
