@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Awaitable, Iterable, Sequence
+from contextlib import nullcontext
 from functools import cache
 from typing import TypeVar, cast
 
 import anyio
 import anyio.abc
 
+from ..errors import Unreachable
 from ..revisions import MODERN
 from ..settings import Settings
 from ..verdicts import Untested
@@ -48,6 +50,7 @@ class Launcher:
         self.played: dict[object, Scenario] = {}
         self._locks: dict[object, anyio.Lock] = {}
         self._starting = anyio.Semaphore(_STARTING_AT_ONCE)
+        self._queue = anyio.Lock()  # what may stall goes ahead of it, so that its waiting overlaps the rest
 
     async def play(self, kind: type[S], revision: str, transport: str, **options: object) -> S:
         """The options replace attributes of the scenario."""
@@ -56,7 +59,8 @@ class Launcher:
             if key not in self.played:
                 scenario = kind(revision, transport, self.settings.timeout)
                 vars(scenario).update(options)
-                await self._starting.acquire()
+                async with nullcontext() if scenario.may_stall else self._queue:
+                    await self._starting.acquire()
                 started = cache(self._starting.release)  # once only
                 try:
                     await launch(self.argv, scenario, self.settings, self._tasks, started)
@@ -64,7 +68,10 @@ class Launcher:
                     started()
                 self.played[key] = scenario
                 self.played.setdefault((kind, scenario.revision, *key[2:]), scenario)  # as it was agreed
-        return cast(S, self.played[key])
+        run = self.played[key]
+        if not run.active_at:  # so the scenario is not the cause, and no check may take it for a verdict
+            raise Unreachable(f"the client {run.fate} without connecting", run.log)
+        return cast(S, run)
 
 
 class Client:

@@ -35,6 +35,7 @@ class Scenario(Run):
     primes = False  # at 2025-11-25, begin a stream with an empty event
     endpoint = "/messages?session={session}"  # on HTTP+SSE
     lingers = False  # on stdio, outlive the end of input
+    may_stall = False  # many a client waits long in it
     offer = ""  # the revision that answers `initialize`, whatever was asked
 
     def __init__(self, revision: str, transport: str, timeout: float) -> None:

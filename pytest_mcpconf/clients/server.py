@@ -41,7 +41,8 @@ class ScriptedServer(core.Server):
     def spend(self, size: int) -> bool:
         """Note that the client sent something, and say whether it is still within the limits."""
         self._bytes += size
-        self.scenario.active_at = max(self.scenario.active_at, time.monotonic())
+        if size or not self.scenario.active_at:  # polling with GETs is no progress
+            self.scenario.active_at = max(self.scenario.active_at, time.monotonic())
         self.scenario.overrun |= self._bytes > limits.CLIENT_BYTES or len(self.scenario.sent) > limits.CLIENT_MESSAGES
         return not self.scenario.overrun
 

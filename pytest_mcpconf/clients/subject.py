@@ -78,7 +78,10 @@ def _binding(survey: Survey, revision: str) -> list[Check]:
 
 async def run_checks(client: Client, checks: Sequence[Check]) -> dict[Check, Ending]:
     """The active checks side by side, then the passive ones on all that those drew from the client."""
-    plain = await client.play(Scenario)
+    try:
+        plain = await client.play(Scenario)
+    except Unreachable as error:
+        return dict.fromkeys(checks, error)
     halt = failure(plain) if plain.shortfall() else None
 
     async def attempt(check: Check) -> Ending:

@@ -58,7 +58,5 @@ def took_part(run: Scenario) -> bool:
 
 def failure(run: Scenario) -> Unreachable:
     """Why nothing can be judged, where even the plain scenario was not seen through."""
-    if not run.active_at:
-        return Unreachable(f"the client {run.fate} without connecting", run.log)
     last = [sent.method for sent in run.sent if sent.method][-1:] or ["nothing that is an MCP message"]
     return Unreachable(f"against a plain server, {run.shortfall()}; the last that it sent was {last[0]}", run.log)

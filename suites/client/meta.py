@@ -1,7 +1,5 @@
 """What a client puts in `_meta`."""
 
-import re
-
 from pytest_mcpconf.catalogue import HTTP, MUST, SHOULD, STDIO
 from pytest_mcpconf.clients.client import Client
 from pytest_mcpconf.clients.records import Sent
@@ -10,13 +8,10 @@ from pytest_mcpconf.revisions import MODERN
 from pytest_mcpconf.shapes.parts import Parts
 from pytest_mcpconf.shapes.vocabulary import ID, OBJECT, STRING, Shape
 from pytest_mcpconf.verdicts import Breach, NotApplicable, shown, some
-from pytest_mcpconf.wire import CAPABILITIES_KEY, CLIENT_KEY, VERSION_KEY
+from pytest_mcpconf.wire import CAPABILITIES_KEY, CLIENT_KEY, META_KEY, VERSION_KEY
 
 from . import JUNE, check, every
 from .scenarios import Parallel, overlapping
-
-_LABEL = r"[a-z](?:[a-z0-9-]*[a-z0-9])?"
-KEY = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*/)?(?:[a-z0-9](?:[\w.-]*[a-z0-9])?)?", re.ASCII | re.IGNORECASE)
 
 
 def _require(client: Client, key: str, shape: Shape) -> None:
@@ -49,7 +44,7 @@ def keys_are_well_formed(client: Client) -> None:
         return [*sent.meta, *as_object(dig(sent.sent, "result", "_meta"))]
 
     sents = some(filter(keys, client.sent()), NotApplicable("the client sends no `_meta`"))
-    every(sents, "a well-formed key", lambda s: next((shown(key) for key in keys(s) if not KEY.fullmatch(key)), ""))
+    every(sents, "a well-formed key", lambda s: ", ".join(shown(key) for key in keys(s) if not META_KEY.fullmatch(key)))
 
 
 @check("client.progress-token", MUST, spec="basic/patterns/progress#progress-flow",

@@ -15,7 +15,7 @@ S = TypeVar("S", bound=Scenario)
 class Streamed(Scenario):
     """Answers tool calls with the plainest of SSE streams."""
 
-    streams = True
+    streams = may_stall = True
 
 
 class Notifying(Streamed):

@@ -69,7 +69,7 @@ def stdin_is_closed_first(client: Client) -> None:
 
 
 class Lingering(Scenario):
-    lingers = True
+    lingers = may_stall = True
 
 
 @check("client.shutdown-escalates", SHOULD, on=STDIO, spec=f"{PAGE}#shutdown",
