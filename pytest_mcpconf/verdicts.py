@@ -52,9 +52,10 @@ def shown(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
-def outcome(exchange: Exchange) -> str:
+def outcome(exchange: Exchange, with_status: bool = False) -> str:
     """What came back, in a few words."""
-    parts = [f"HTTP {exchange.status}"] if exchange.status and (not exchange.served or exchange.altered) else []
+    telling = with_status or exchange.refused or exchange.altered or not exchange.response
+    parts = [f"HTTP {exchange.status}"] if exchange.status and telling else []
     if exchange.served:
         parts.append("a result with isError" if exchange.result.get("isError") else "a result")
     elif exchange.response:
@@ -70,7 +71,7 @@ class expect:
 
     def that(self, holds: object, expected: str) -> Self:
         if not holds:
-            raise Breach(expected + self._case, outcome(self._exchange), self._exchange)
+            raise Breach(expected + self._case, outcome(self._exchange, "HTTP" in expected), self._exchange)
         return self
 
     def status(self, *statuses: int) -> Self:

@@ -47,5 +47,8 @@ async def cursors_can_be_reused(server: Server) -> None:
 async def invalid_cursor_is_refused(server: Server) -> None:
     """A list request with an invalid cursor yields error -32602."""
     lists = some(await offered(server), NotApplicable("the server has no list"))
-    method = max(lists, key=lambda found: len(found.pages)).method
-    expect(await server.send(server.message(method, {"cursor": INVENTED}), valid=False)).error(wire.INVALID_PARAMS)
+    longest = max(lists, key=lambda found: len(found.pages))
+    exchange = await server.send(server.message(longest.method, {"cursor": INVENTED}), valid=False)
+    if exchange.served and "nextCursor" not in longest.pages[0].result:  # it may have no pagination at all
+        raise Breach(f"error {wire.INVALID_PARAMS}", "a result, as if there were no cursor", exchange, heuristic=True)
+    expect(exchange).error(wire.INVALID_PARAMS)

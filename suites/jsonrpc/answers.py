@@ -123,6 +123,6 @@ async def batches_are_answered(server: Server) -> None:
     if sum(message.is_result for message in exchange.responses) < 2:
         raise Breach(
             "a result for each of the two requests",
-            f"{outcome(exchange)}, in {len(exchange.responses)} responses",
+            "one" if exchange.served else outcome(exchange),
             exchange,
         )

@@ -1,10 +1,10 @@
 """What a call returns."""
 
 from pytest_mcpconf.catalogue import MUST, SHOULD, Stage, check
-from pytest_mcpconf.jsonvalues import Json, dig, objects_in
+from pytest_mcpconf.jsonvalues import Json, decode, dig, objects_in
 from pytest_mcpconf.server import Server
 from pytest_mcpconf.transports.records import Message
-from pytest_mcpconf.verdicts import Breach, each, shown, some
+from pytest_mcpconf.verdicts import Breach, shown, some
 
 from ..probes.calls import batch
 from ..probes.faults import no_faults
@@ -78,16 +78,24 @@ def structured_content_is_an_object(server: Server) -> None:
        fix="Also put the serialised JSON in a text block, for older clients.")
 def structured_content_has_a_text_copy(server: Server) -> None:
     """A result with structuredContent also has the same data serialised in a text block."""
-    def lacks_text(message: Message) -> object:
+    prose = None
+    for message in _structured(server):
         value = message.result["structuredContent"]
-        empty = value is None or (isinstance(value, dict) and not any(value.values())) or value == []
-        return (
-            not empty
-            and not any(block.get("type") == "text" for block in objects_in(message.result.get("content")))
-            and "none"
-        )
+        if isinstance(value, dict) and list(value) == ["result"]:  # SDKs wrap what is no object, and print it bare
+            if value["result"] in (None, []):
+                continue
+        elif any(decode(text.encode(errors="replace")) == value for text in _texts(message)):
+            continue
+        else:
+            prose = prose or message
+        if not _texts(message):
+            raise Breach("a text block beside structuredContent", "none", message)
+    if prose:  # which one example in the specification has too
+        raise Breach("structuredContent as JSON in a text block", "other text", prose, heuristic=True)
 
-    each(_structured(server), "a text block beside structuredContent", lacks_text)
+
+def _texts(message: Message) -> list[str]:
+    return [str(block.get("text")) for block in objects_in(message.result.get("content")) if "text" in block]
 
 
 @check("tools.embedded-needs-resources", SHOULD, since="2025-06-18", spec="server/tools#embedded-resources",
