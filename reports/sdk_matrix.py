@@ -1,4 +1,4 @@
-"""Checks the servers built with the official SDKs, and writes their matrix to reports/sdk/.
+"""Checks the servers built with the SDKs, and writes their matrix to reports/sdk/.
 
 Usage: python reports/sdk_matrix.py SDKS [more options of `mcpconf check`]
 SDKS is the folder that tests/interop/install.sh fills; it is run if the folder does not exist.

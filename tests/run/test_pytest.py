@@ -106,7 +106,9 @@ def test_check_shuts_out_the_folder_but_gives_the_server_the_users_environment(p
 def test_an_interrupt_certifies_nothing_writes_no_baseline_and_leaves_no_server(project, interrupt):
     project.break_with("ignores-stdin-eof")
     options = ["-v", "--mcp-report=report", "--mcp-baseline=known.json", "--mcp-update-baseline"]
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     run = project.start("mcpconf", "check", project.target, "-pfew_checks", *options)
+    signal.signal(signal.SIGINT, inherited)
     next(line for line in run.stdout if "PASSED" in line)
     servers = psutil.Process(run.pid).children(recursive=True)
     run.send_signal(interrupt)
