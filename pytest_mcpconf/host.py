@@ -33,6 +33,8 @@ class Host:
         self.exclusive = False  # the server bears one connection at a time
         self.started: Process | None = None
         self.budget = Budget()
+        self.slowest = 0.0  # seconds, of the answers to requests that do no work
+        self.has_been_silent = False  # on such a request, for a whole timeout
         self.next_id = count(1).__next__  # unique across connections, so that answers cannot be mixed up
         self._start = start
         self._connections: list[Connection] = []

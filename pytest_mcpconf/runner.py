@@ -77,7 +77,9 @@ async def _run_active(server: Server, todo: list[Check], report: Callable[[Check
     check = todo[0]
     remembered = set(server.memory)
     ending, sent, down = await _attempt(server, check)
-    if down and server.host.owns_server and not any(e.lost.startswith("no answer") for e in sent):
+    hung = down and any(exchange.lost.startswith("no answer") for exchange in sent)
+    server.hangs += hung
+    if down and server.host.owns_server and not hung:
         # It died, but perhaps of an earlier probe. Blame this check only if a fresh server dies too.
         await server.recover()
         server.memory = {key: value for key, value in server.memory.items() if key in remembered}
@@ -85,10 +87,10 @@ async def _run_active(server: Server, todo: list[Check], report: Callable[[Check
     if isinstance(ending, Unreachable) and check.id not in catalogue():
         raise ending  # a step of the tour has no result of its own to carry it
     report(todo.pop(0), ending)
+    if hung and (server.hangs >= limits.HANGS or not server.host.owns_server):
+        raise Unreachable("the server stopped answering during the run", server.log())
     if server.timeouts_so_far >= limits.TIMEOUTS:
         raise Unreachable(f"the harness gave up after {limits.TIMEOUTS} requests went unanswered", server.log())
-    if down and not server.host.owns_server and server.timeouts_so_far and any(not e.ended for e in sent[-1:]):
-        raise Unreachable("the server stopped answering during the run")
     if down:
         await server.recover()
 

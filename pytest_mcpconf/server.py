@@ -35,6 +35,7 @@ class Server(Session):
         self.survey = Survey()
         self.sessions: list[Session] = [self]
         self.memory: dict[object, Any] = {}
+        self.hangs = 0
         self.asking = ""  # the id of the check that is running
         self.capabilities: Json | None = None  # None if the server would not tell
         self.plain_method = "server/discover" if self.modern else "ping"

@@ -127,9 +127,15 @@ class Session:
         return exchange
 
     async def until(self, condition: Callable[[], object], seconds: float | None = None) -> bool:
-        starting = self.transport == "stdio" and not any(e.responses for e in self.transcript.exchanges[:3])
-        usual = self.settings.startup if starting else self.settings.timeout
+        usual = self.settings.startup if self._is_starting else self.settings.timeout
         return await self.transcript.until(condition, usual if seconds is None else seconds)
+
+    @property
+    def _is_starting(self) -> bool:
+        return self.transport == "stdio" and not any(e.responses for e in self.transcript.exchanges[:3])
+
+    def _is_routine(self, exchange: Exchange) -> bool:
+        return not self._is_starting and exchange.method not in wire.NAMED_BY
 
     def is_settled(self, exchange: Exchange) -> bool:
         if exchange.requests:
@@ -137,12 +143,14 @@ class Session:
         return exchange.written if self.transport == "stdio" else exchange.ended or exchange.is_stream
 
     async def wait(self, exchange: Exchange, seconds: float | None = None) -> bool:
-        """Wait for the exchange to settle, and judge nothing."""
+        """Wait for the exchange to settle, and judge nothing. Only a server's first silence costs a whole timeout."""
+        if seconds is None and self.host.has_been_silent and self._is_routine(exchange):
+            seconds = min(self.settings.timeout, max(self.settings.timeout / 10, 10 * self.host.slowest, 0.5))
         return await self.until(lambda: self.is_settled(exchange), seconds)
 
     async def finish(self, exchange: Exchange) -> Exchange:
         """Wait for the answer. An HTTP refusal is one; silence or a broken connection is not."""
-        began = anyio.current_time()
+        began, routine = anyio.current_time(), self._is_routine(exchange)
         settled = await self._wait_while_progressing(exchange)
         if settled:
             settled = await self.resume(exchange)
@@ -153,10 +161,14 @@ class Session:
         if exchange.valid and exchange.status == 403 and not exchange.altered:
             raise Untested(f"the server answers {exchange.method or exchange.verb} with 403 Forbidden")
         if exchange.answered or (settled and not exchange.lost):
+            self.host.slowest = max(self.host.slowest, (anyio.current_time() - began) * routine)
             return exchange
         timed_out = not (exchange.lost or self.transcript.ended)
         self.timeouts += timed_out
-        exchange.lost = exchange.lost or self.transcript.ended or f"no answer in {anyio.current_time() - began:.0f} s"
+        self.host.has_been_silent |= timed_out and routine
+        exchange.lost = (
+            exchange.lost or self.transcript.ended or f"no answer in {max(anyio.current_time() - began, 1):.0f} s"
+        )
         self.connections[-1].hang_up(exchange)
         raise NoAnswer(exchange, timed_out)
 

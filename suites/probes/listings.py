@@ -97,6 +97,8 @@ async def list_everything(server: Server) -> None:
     for method in wire.LISTS:
         with suppress(Untested):
             await listing(server, method)
+        if server.transcript.ended:  # the rest are listed on first use, after a restart
+            return
 
 
 async def offered(server: Server, *methods: str) -> list[Listing]:

@@ -1,0 +1,90 @@
+"""Times a default run beside the official suite and beside a server's cold start, and on ever longer lists.
+
+MCPCONF_SDKS names the folder that tests/interop/install.sh filled. `conformance` and Node 22 must be on PATH.
+"""
+
+import os
+import shlex
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from timing import MCPCONF, PYTEST, seconds
+
+SDKS, SOURCES = (
+    Path(os.environ["MCPCONF_SDKS"]).resolve(),
+    Path(__file__).resolve().parents[1] / "tests/interop/servers",
+)
+PY2 = [f"{SDKS}/py2/bin/python", f"{SOURCES}/py2.py"]
+ON_STDIO = {
+    "py2": PY2,
+    "py1": [f"{SDKS}/py1/bin/python", f"{SOURCES}/py1.py"],
+    "ts2": ["node", f"{SDKS}/ts2/server.mjs"],
+}
+FOLDER = tempfile.TemporaryDirectory()
+
+
+def ours(target: str, *options: str) -> list[list[str]]:
+    return [[PYTEST, f"--mcp-target={target}", *options], [MCPCONF, "check", target, *options]]
+
+
+@contextmanager
+def serving(*command: str) -> Iterator[str]:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with subprocess.Popen([*command, str(port)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            while server.poll() is None:
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                time.sleep(0.05)
+            yield f"http://127.0.0.1:{port}/mcp"
+        finally:
+            server.kill()
+
+
+def beside_the_official_suite() -> None:
+    print("py2 over HTTP    official          pytest   mcpconf check")
+    with serving(*PY2, "http") as url:
+        for revision in ("2026-07-28", "2025-11-25"):
+            official = ["conformance", "server", "--url", url, "--requirements", revision]
+            theirs, *both = seconds([official, *ours(url, f"--mcp-revision={revision}")], 7, FOLDER.name)
+            print(f"{revision:15}{theirs:8.2f} s", *(f"{each:6.2f} s {theirs / each:5.1f}x" for each in both))
+
+
+def beside_a_cold_start() -> None:
+    print("\nstdio          cold start   six and 2 s   pytest   mcpconf check")
+    for name, command in ON_STDIO.items():
+        cold, *both = seconds([[*command, "stdio"], *ours(f"stdio:{shlex.join(command)} stdio")], 5, FOLDER.name)
+        print(f"{name:15}{cold:8.2f} s{6 * cold + 2:12.2f} s", *(f"{each:6.2f} s" for each in both))
+
+
+def on_long_lists() -> None:
+    print("\ntools                   1,000    10,000   ratio")
+    stdio = [f"stdio:{shlex.quote(MCPCONF)} serve --tools={tools}" for tools in (1000, 10000)]
+    http = [MCPCONF, "serve", "http"]
+    with serving(*http, "--tools=1000", "--port") as short, serving(*http, "--tools=10000", "--port") as long:
+        for transport, targets in (("stdio", stdio), ("HTTP", [short, long])):
+            for name, pair in zip(("pytest", "mcpconf check"), zip(*map(ours, targets), strict=True), strict=True):
+                few, many = seconds(pair, 3, FOLDER.name)
+                print(f"{transport + ', ' + name:21}{few:6.2f} s{many:8.2f} s{many / few:8.1f}")
+
+
+def when_unused() -> None:
+    Path(FOLDER.name, "test_nothing.py").write_text("def test_nothing(): pass")
+    bare = [PYTEST, "-pno:cacheprovider", "-pno:hypothesispytest", "-pno:allure_pytest", "-pno:anyio"]
+    without, beside = seconds([[*bare, "-pno:mcpconf"], bare], 101, FOLDER.name)
+    print(f"\nthe unused plugin adds {(beside - without) * 1000:.1f} ms to {without * 1000:.0f} ms")
+
+
+if __name__ == "__main__":
+    beside_the_official_suite()
+    beside_a_cold_start()
+    on_long_lists()
+    when_unused()
