@@ -4,11 +4,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import anyio
-from anyio import from_thread
+from anyio import from_thread, to_thread
 from hypothesis.strategies import SearchStrategy
 
 from .. import limits
-from ..threads import in_thread
 from ..verdicts import Finding, Untested
 from .bench import CHANGED, HANG, UNANSWERED, Bench, Fault
 from .cases import Input, Probe
@@ -93,7 +92,7 @@ class Investigation:
             return verdicts.get(case.text, False)
 
         bench.spoiled = True
-        shrunk = await in_thread(lambda: smallest(*origin, fails))
+        shrunk = await to_thread.run_sync(lambda: smallest(*origin, fails))  # never abandoned, as it starts servers
         if shrunk and shrunk.text != culprit.text and not await self._replay([shrunk]):
             self.remark = "not shrunk, as smaller inputs did not fail alike"
 

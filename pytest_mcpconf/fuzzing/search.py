@@ -1,7 +1,6 @@
 """Hypothesis as a function of the seed alone."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from random import Random
 from typing import TypeVar
 from unittest.mock import patch
@@ -16,6 +15,10 @@ T = TypeVar("T")
 _CONSTANTS = "hypothesis.internal.conjecture.providers.HypothesisProvider._maybe_draw_constant"
 
 
+class _Abort(BaseException):
+    """Carries an error past Hypothesis, which would take it for a finding and shrink it."""
+
+
 def smallest(strategy: SearchStrategy[T], seed: str, examples: int, fails: Callable[[T], object]) -> T | None:
     chosen = settings(
         max_examples=examples,
@@ -27,9 +30,20 @@ def smallest(strategy: SearchStrategy[T], seed: str, examples: int, fails: Calla
         suppress_health_check=list(HealthCheck),
         verbosity=Verbosity.quiet,
     )
-    with suppress(NoSuchExample), patch(_CONSTANTS, lambda *_, **__: None, create=True):
-        return find(strategy, lambda value: bool(fails(value)), settings=chosen, random=Random(seed))
-    return None
+
+    def condition(value: T) -> bool:
+        try:
+            return bool(fails(value))
+        except Exception as error:
+            raise _Abort(error) from None
+
+    try:
+        with patch(_CONSTANTS, lambda *_, **__: None, create=True):
+            return find(strategy, condition, settings=chosen, random=Random(seed))
+    except NoSuchExample:
+        return None
+    except _Abort as abort:
+        raise abort.args[0] from None
 
 
 def drawn(strategy: SearchStrategy[T], seed: str, examples: int) -> list[T]:

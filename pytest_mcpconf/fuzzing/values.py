@@ -19,6 +19,7 @@ AWKWARD = [
     *("null", "true", "NaN", "-1", "1e999", "__proto__", "constructor", "=?base64?YQ==?=", "=?base64?!?="),
 ]
 _LETTERS = ascii_letters + digits + " _-"
+_MALFORMED = malformed_descriptors()
 _lengths = st.integers(0, LONGEST)
 
 
@@ -56,6 +57,11 @@ def text(shortest: int = 0, longest: int = LONGEST) -> st.SearchStrategy[str]:
     ).map(lambda value: value[:longest].ljust(shortest, "0"))
 
 
+@st.composite
+def _descriptors(draw: st.DrawFn) -> Any:
+    return draw(_MALFORMED).descriptor  # drawn in here, its vast repr stays out of the shrinker's way
+
+
 TEXT = Pool(text(), ["", *AWKWARD])
 SHORT_TEXT = Pool(text(longest=200), TEXT.corners)
 UNKNOWN_NAMES = SHORT_TEXT.map(NO_SUCH.__add__)
@@ -66,7 +72,7 @@ JUNK = Pool(
         st.sampled_from([None, True, -1, 0.5, 2**31, 2**53 + 1, -(2**63) - 1, 10**30, 1e300, "\ud800", "a\udfff"]),
         st.builds(str, SHORT_TEXT.generated),
         json_values(),
-        malformed_descriptors().map(lambda case: case.descriptor),
+        _descriptors(),
     ),
     [*NOT_NAMES.corners, 0, "", "\ud800"],
 )

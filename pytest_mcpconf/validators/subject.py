@@ -19,7 +19,7 @@ from .trial import Trial
 from .validator import Validator
 
 EXAMPLES = 100
-EXAMPLES_FOR_A_COMMAND = 10  # each costs a launch
+EXAMPLES_FOR_A_COMMAND = 5  # each costs a launch
 
 
 class ValidatorSubject:
