@@ -38,8 +38,6 @@ async def _foreign_requests(server: Server) -> AsyncGenerator[Exchange, None]:
         server, session, url=server.host.target.url, headers={"Origin": _FOREIGN[0]}, valid=False
     )
     await session.hang_up(stream)
-    if session is not server:
-        await session.close()
     if stream.accepted:
         yield stream
 

@@ -119,7 +119,6 @@ async def clients_get_their_own_responses(server: Server) -> None:
             expect(exchange, "one of two clients").that(
                 exchange.answered and exchange.code == usual.code, outcome(usual)
             )
-    await other.close()
 
 
 @check("http.unsupported-version-400", MUST, since=MODERN, on=HTTP,

@@ -42,7 +42,8 @@ async def visit(server: Server, capabilities: Json | None = None) -> AsyncIterat
             await session.open()
         yield session
     finally:
-        await session.close(gently=False)
+        if server.transport != "http":  # there it costs nothing to keep, and a DELETE is one check's probe
+            await session.close(gently=False)
 
 
 @shared()
