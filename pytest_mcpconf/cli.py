@@ -4,6 +4,7 @@ import sys
 from importlib import import_module
 
 from . import __version__
+from .loading import without_collecting
 
 COMMANDS = {
     "check": ("commands.check", "SPEC [pytest options]", "check a server, from any folder"),
@@ -20,7 +21,9 @@ USAGE = "usage: mcpconf COMMAND\n\n" + "\n".join(
 def main() -> int:
     name, *arguments = sys.argv[1:] or [""]
     if name in COMMANDS:
-        return int(import_module(f"pytest_mcpconf.{COMMANDS[name][0]}").main(arguments))
+        with without_collecting():
+            command = import_module(f"pytest_mcpconf.{COMMANDS[name][0]}")
+        return int(command.main(arguments))
     if name in ("-h", "--help", "--version"):
         print(__version__ if name == "--version" else USAGE)
         return 0

@@ -7,6 +7,7 @@ from typing import Any
 
 import pytest
 
+from .loading import import_as_compiled, without_collecting
 from .settings import Settings, option_name
 
 
@@ -41,9 +42,11 @@ def pytest_configure_warnings(config: pytest.Config) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "mcp_session: a test that takes the mcp_session fixture")
     if (options := _options(config)) is not None:
-        from .run.setup import set_up
+        config.add_cleanup(import_as_compiled())
+        with without_collecting():
+            from .run.setup import set_up
 
-        set_up(config, options)
+            set_up(config, options)
 
 
 @pytest.fixture
