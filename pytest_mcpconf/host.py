@@ -1,7 +1,7 @@
 """Owns all that is open towards one target: connections, processes and the server that `--mcp-start` names."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import count
 from typing import TYPE_CHECKING
@@ -111,14 +111,24 @@ class Host:
             if self._web:
                 await self._web.close()
 
-    def log(self, connection: Connection | None, since: int | None = None) -> tuple[bytes, int]:
-        """What the server has logged after a position, and the position now."""
-        if self.settings.server_log:
-            with suppress(OSError), open(self.settings.server_log, "rb") as file:
-                end = file.seek(0, os.SEEK_END)
-                file.seek(max(end if since is None else since, end - limits.LOG_BYTES))
-                return file.read(end - file.tell()), end
+    def log(self, connection: Connection | None) -> bytes:
+        """The end of the server's stderr."""
         process = (connection and connection.process) or self.started
-        if not process:
-            return b"", 0
-        return bytes(process.log[max(0, len(process.log) - process.logged + (since or 0)) :]), process.logged
+        return bytes(process.log) if process else b""
+
+    def follow_log(self, connection: Connection) -> Callable[[], bytes]:
+        """A function that gives what the server has logged from now on."""
+        if path := self.settings.server_log:
+            position = os.path.getsize(path) if os.path.isfile(path) else 0
+            return lambda: _read_from(path, position)
+        if process := connection.process or self.started:
+            position = process.logged
+            return lambda: bytes(process.log[max(0, len(process.log) - process.logged + position) :])
+        return bytes
+
+
+def _read_from(path: str, position: int) -> bytes:
+    with suppress(OSError), open(path, "rb") as file:
+        file.seek(position)
+        return file.read(limits.LOG_BYTES)
+    return b""

@@ -154,7 +154,7 @@ class Server(Session):
                 closing.start_soon(close, session)
 
     def log(self) -> bytes:
-        return self.host.log(self.connections[-1] if self.connections else None)[0]
+        return self.host.log(self.connections[-1] if self.connections else None)
 
     @property
     def all_connections(self) -> list[Connection]:

@@ -1,6 +1,5 @@
 """Calls the tools that the user allows, and learns from their behaviour what each is good for."""
 
-import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -122,12 +121,12 @@ async def call(session: Session, tool: Tool, meta: Callable[[], Json] = dict) ->
     if not session.is_open:
         await session.open()
     transcript, connection = session.transcript, session.connections[-1]
-    began, logged, rounds = anyio.current_time(), session.host.log(connection, sys.maxsize)[1], list[Exchange]()
+    began, logged, rounds = anyio.current_time(), session.host.follow_log(connection), list[Exchange]()
     while not rounds or (session.modern and is_interim(rounds[-1].result) and len(rounds) < limits.INPUT_ROUNDS):
         more = answers_to(rounds[-1].result) if rounds else None
         rounds.append(await session.send(request_for(session, tool, more, meta())))
     heard = heard_since(transcript, rounds[0])
-    return Call(tool, rounds, heard, anyio.current_time() - began, session.host.log(connection, logged)[0])
+    return Call(tool, rounds, heard, anyio.current_time() - began, logged())
 
 
 def heard_since(transcript: Transcript, exchange: Exchange) -> list[Message]:

@@ -1,7 +1,6 @@
 """Interrupts a slow call. A second call of the same tool is the clock: when it is done, so would the first be."""
 
 import re
-import sys
 from collections import Counter
 from dataclasses import dataclass
 
@@ -41,10 +40,10 @@ async def _slow_call(server: Server) -> Call:
 
 async def _interrupt(server: Server, by_hanging_up: bool) -> Interruption:
     model, session = await _slow_call(server), await caller(server)
-    host, reports = server.host, model.said("notifications/progress")
-    position = host.log(session.connections[-1], sys.maxsize)[1]
+    reports = model.said("notifications/progress")
+    logged = server.host.follow_log(session.connections[-1])
     await server.fence(session)
-    routine = _shapes(host.log(session.connections[-1], position)[0])
+    routine = _shapes(logged())
     trace = {shape: n for shape, n in _shapes(model.log).items() if n >= _RECURRING and shape not in routine}
 
     exchange = await session.start(request_for(session, model.tool, meta=verbose(session)))

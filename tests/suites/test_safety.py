@@ -1,8 +1,9 @@
 """What a run does to a server, and what it makes of one that wants a token."""
 
 import json
+import subprocess
 
-from tests.harness import TOKENS, check, having, reference
+from tests.harness import SERVE, TOKENS, check, having, reference
 
 
 def received(log):
@@ -63,3 +64,16 @@ def test_a_reissue_says_how_the_drop_was_made():
     ]
     assert "listen stream" in notes[0]
     assert "before the response" in notes[1]
+
+
+def test_a_log_file_shows_whether_a_server_that_runs_by_itself_stops_working(tmp_path):
+    command = [*SERVE, "http", "--defect=disconnect-ignored"]
+    with (tmp_path / "log").open("w") as log, subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log) as server:
+        try:
+            settings = {"call": ('slow={"steps":12}',), "cancellable": ("slow",), "server_log": log.name}
+            _, results = check(
+                {"cancel.http-disconnect"}, target=(server.stdout.readline().decode().strip(),), **settings
+            )
+        finally:
+            server.kill()
+    assert list(having(results, "fail")) == ["cancel.http-disconnect"]
