@@ -74,23 +74,27 @@ def theirs(transport: str, where: str, seed: int) -> list[str]:
     return ["mcp-fuzzer", *options.split(), "--protocol", protocol, "--endpoint", where]
 
 
-def rate(fuzzer, transport: str, seed: int) -> float:
+def rates(fuzzer, transport: str, seed: int) -> tuple[float, float]:
+    """Of distinct cases, and of all with their repeats."""
     with tempfile.TemporaryDirectory() as folder, endpoint(transport, Path(folder)) as where:
         subprocess.run(fuzzer(transport, where, seed), cwd=folder, capture_output=True, check=fuzzer is ours)
         calls = [json.loads(line) for line in Path(folder, "calls").read_text().splitlines()]
     fitting = [(moment, arguments) for moment, arguments in calls if isinstance(arguments.get("text"), str)]
     distinct = {json.dumps(arguments, sort_keys=True) for _, arguments in fitting}
-    return len(distinct) / (fitting[-1][0] - fitting[0][0])
+    seconds = fitting[-1][0] - fitting[0][0]
+    return len(distinct) / seconds, len(fitting) / seconds
 
 
 def main() -> None:
     if not shutil.which("mcp-fuzzer") or "MCPCONF_SDKS" not in os.environ:
         sys.exit(__doc__)
-    print("cases a second  mcpconf  mcp-fuzzer  ratio")
+    print("cases a second  mcpconf  mcp-fuzzer  ratio  mcp-fuzzer with repeats  ratio")
     for transport in CASES:
-        rounds = [[rate(fuzzer, transport, seed) for fuzzer in (ours, theirs)] for seed in range(1, ROUNDS + 1)]
-        mine, other = map(median, zip(*rounds, strict=True))
-        print(f"{transport:14}  {mine:7.0f}  {other:10.0f}  {mine / other:5.1f}")
+        rounds = [(*rates(ours, transport, seed), *rates(theirs, transport, seed)) for seed in range(1, ROUNDS + 1)]
+        mine, _, other, repeats = map(median, zip(*rounds, strict=True))
+        print(
+            f"{transport:14}  {mine:7.0f}  {other:10.0f}  {mine / other:5.1f}  {repeats:23.0f}  {mine / repeats:5.1f}"
+        )
 
 
 if __name__ == "__main__":

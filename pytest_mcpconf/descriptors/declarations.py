@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ..jsonvalues import Json, as_list, dig, same
-from ..verdicts import shown
+from ..jsonvalues import Json, as_list, dig, encode, same
 
 ONLY_IN_DESCRIPTIONS = {
     *("protocolVersions", "examples", "interactionExamples", "completionExamples", "tags", "elicitations"),
@@ -55,7 +54,7 @@ def _resolved(schema: Any, description: Mapping[str, Any]) -> Any:
     while isinstance(reference := dig(schema, "$componentRef"), str):
         schema = dig(description, *reference.removeprefix("#/").split("/"))
         if schema is None or reference in seen:
-            raise ValueError(f"the reference {shown(reference)} leads nowhere, or in a circle")
+            raise ValueError(f"the reference {_shown(reference)} leads nowhere, or in a circle")
         seen.add(reference)
     return schema
 
@@ -73,8 +72,12 @@ def differences(wanted: Any, served: Any, path: tuple[str, ...] = ()) -> Iterato
                 yield f"{'.'.join([*path, key])} is missing"
     elif isinstance(wanted, list) and isinstance(served, list) and len(wanted) == len(served):
         if path[-1] in UNORDERED:
-            wanted, served = sorted(wanted, key=shown), sorted(served, key=shown)
+            wanted, served = sorted(wanted, key=encode), sorted(served, key=encode)
         for index, pair in enumerate(zip(wanted, served, strict=True)):
             yield from differences(*pair, (*path, str(index)))
     elif not same(wanted, served):
-        yield f"{'.'.join(path)} is {shown(served)}, not {shown(wanted)}"
+        yield f"{'.'.join(path)} is {_shown(served)}, not {_shown(wanted)}"
+
+
+def _shown(value: Any) -> str:
+    return encode(value).decode()

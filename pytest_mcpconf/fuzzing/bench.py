@@ -47,10 +47,8 @@ class Bench:
         """A Breach means that the server did not come up."""
         old, host, target = self.server, self.server.host, self.server.host.target
         await self.close()
-        if self._down and host.started:
-            await host.stop_server()
         await host.start_server()
-        self.server, self._down, host.budget = self._unopened(), False, Budget()
+        self.server, host.budget = self._unopened(), Budget()
         self.server.input_schemas = old.input_schemas
         self.launches += 1
         host.target = replace(target, env={**target.env, **(env or {})})
@@ -67,6 +65,9 @@ class Bench:
     async def close(self) -> None:
         self.spoiled, self.history = True, []
         await self.server.leave(gently=False)
+        if self._down:
+            self._down = False
+            await self.server.host.stop_server()
 
     async def play(self, case: Input, timeout: float = 0) -> Fault | None:
         """Play one input on the session as it is, or on a new one if that is spoiled."""

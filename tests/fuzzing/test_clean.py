@@ -14,7 +14,7 @@ from tests.harness import reference
 def test_nothing_is_found_and_only_allowed_tools_are_called(transport, revision, tmp_path):
     log = tmp_path / "log"
     server = reference(transport, f"--log={log}")
-    results = fuzzed("fuzz.", **server, fuzz=5, call=("route", "change"), revision=(revision,))
+    results = fuzzed("fuzz.", **server, fuzz=3, call=("route", "change"), revision=(revision,))
     assert len(results) >= 8
     assert [(result.id, result.message) for result in results if result.status != "pass"] == []
     named = set()

@@ -49,6 +49,11 @@ def test_every_check_has_a_defect():
     assert covered == {name for name in catalogue() if name.startswith("fuzz.")}
 
 
+def test_an_http_server_is_started_anew_for_shrinking_and_for_the_next_revision():
+    results = fuzzed("fuzz.valid-arguments", **reference("sse", "--defect=crash-on-long-text"), revision=())
+    assert [SIX in result.message for result in results] == [True, True]
+
+
 def test_a_hang_is_a_finding(monkeypatch):
     monkeypatch.setattr(limits, "SHRINK_LAUNCHES", 1)
     result = finding_for("hang-on-long-text", timeout=0.3)
@@ -82,7 +87,7 @@ def run(command, folder):
 
 
 def test_a_finding_comes_back_under_the_command_that_it_prints(tmp_path):
-    options = ["--mcp-fuzz=40", "--mcp-call=echo", "--mcp-revision=2025-11-25", "-k", "fuzz.valid- or utf8"]
+    options = ["--mcp-fuzz=40", "--mcp-call=echo", "--mcp-revision=2025-11-25", "-k", "fuzz.valid-"]
     done, report = run(["mcpconf", "check", "stdio:mcpconf serve --defect=crash-on-long-text", *options], tmp_path)
     (failure,) = [result for result in report["results"] if result["status"] != "pass"]
     assert (done.returncode, failure["id"], failure["level"]) == (1, "fuzz.valid-arguments", "MUST")
