@@ -2,12 +2,9 @@
 
 import re
 from collections import Counter
-from importlib import import_module
-
-import anyio.to_thread
 
 from pytest_mcpconf import wire
-from pytest_mcpconf.catalogue import ADVICE, MUST, SHOULD, Stage, check, tour
+from pytest_mcpconf.catalogue import ADVICE, MUST, SHOULD, check
 from pytest_mcpconf.jsonvalues import Json, as_list
 from pytest_mcpconf.revisions import MODERN
 from pytest_mcpconf.server import Server
@@ -35,12 +32,6 @@ async def tools_are_declared(server: Server) -> None:
 def tools_are_listed(server: Server) -> None:
     """tools/list returns an array of tools, each with a name and an inputSchema whose root type is object."""
     judge_list(server, "tools/list")
-
-
-@tour(stage=Stage.ENTER, since="2025-11-25", needs="tools")
-async def load_jsonschema(server: Server) -> None:
-    """It takes as long as fifty exchanges, most of which is spent waiting for the server anyway."""
-    server.host.tasks.start_soon(anyio.to_thread.run_sync, import_module, "jsonschema")
 
 
 async def _tools(server: Server) -> Listing:
