@@ -7,13 +7,13 @@ import anyio
 from . import wire
 from .errors import Unauthorized, Unreachable
 from .host import Host
-from .jsonvalues import as_list, as_object, dig
+from .jsonvalues import as_list, as_object, dig, shown
 from .results import Survey
 from .revisions import LEGACY, MODERN, REVISIONS
 from .server import Server
 from .transports.http import endpoint_of
 from .transports.records import Exchange
-from .verdicts import Verdict, outcome, shown
+from .verdicts import Verdict, outcome
 
 
 class Surveyor:

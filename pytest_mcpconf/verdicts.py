@@ -1,9 +1,9 @@
 """How a check ends other than by passing, and the vocabulary for saying so."""
 
-import json
 from collections.abc import Callable, Iterable
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
+from .jsonvalues import shown
 from .transports.records import Exchange, Flaw, Message
 
 Evidence = Exchange | Message | Flaw
@@ -46,10 +46,6 @@ class NoAnswer(Breach):
     def __init__(self, exchange: Exchange, timed_out: bool) -> None:
         super().__init__("an answer", exchange.lost, exchange)
         self.exchange, self.timed_out = exchange, timed_out
-
-
-def shown(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def outcome(exchange: Exchange, with_status: bool = False) -> str:

@@ -3,9 +3,10 @@
 from itertools import pairwise
 
 from pytest_mcpconf.catalogue import ADVICE, MUST, check
+from pytest_mcpconf.jsonvalues import shown
 from pytest_mcpconf.revisions import MODERN
 from pytest_mcpconf.server import Server
-from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, each, shown, some
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, each, some
 
 from .probes.faults import no_faults
 from .probes.listings import offered

@@ -3,11 +3,11 @@
 from typing import Any
 
 from pytest_mcpconf.catalogue import HTTP, MUST, SHOULD, STDIO, Stage, check
-from pytest_mcpconf.jsonvalues import Json
+from pytest_mcpconf.jsonvalues import Json, shown
 from pytest_mcpconf.revisions import MODERN
 from pytest_mcpconf.server import Server
 from pytest_mcpconf.transports.transcript import Transcript
-from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, Verdict, each, expect, outcome, shown, some
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, Verdict, each, expect, outcome, some
 
 from .probes.interruption import Interruption, cancellation, no_trace
 from .probes.traffic import INVENTED, sent

@@ -1,8 +1,9 @@
 """Telling clients that something has changed."""
 
 from pytest_mcpconf.catalogue import ADVICE, SHOULD, Stage, check
+from pytest_mcpconf.jsonvalues import shown
 from pytest_mcpconf.server import Server
-from pytest_mcpconf.verdicts import Breach, Untested, each, expect, shown, some
+from pytest_mcpconf.verdicts import Breach, Untested, each, expect, some
 
 from .probes.calls import batch, call, heard_since, quickest
 from .probes.traffic import unseen

@@ -4,11 +4,11 @@ from typing import Any
 
 from pytest_mcpconf import wire
 from pytest_mcpconf.catalogue import MUST, SHOULD, Stage, check
-from pytest_mcpconf.jsonvalues import as_list, dig
+from pytest_mcpconf.jsonvalues import as_list, dig, shown
 from pytest_mcpconf.revisions import LEGACY
 from pytest_mcpconf.server import Server
 from pytest_mcpconf.transports.records import Exchange
-from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, expect, shown, some
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, expect, some
 
 from .probes.faults import no_faults
 from .probes.reading import completion_of, completions

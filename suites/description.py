@@ -5,8 +5,9 @@ from typing import Any
 from pytest_mcpconf import wire
 from pytest_mcpconf.catalogue import MUST, check
 from pytest_mcpconf.descriptors.declarations import declared, differences
+from pytest_mcpconf.jsonvalues import shown
 from pytest_mcpconf.server import Server
-from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, expect, shown, some
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, expect, some
 
 from .probes.listings import listing
 

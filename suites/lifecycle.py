@@ -4,10 +4,11 @@ import math
 
 from pytest_mcpconf import wire
 from pytest_mcpconf.catalogue import ADVICE, MUST, SHOULD, STDIO, check
+from pytest_mcpconf.jsonvalues import shown
 from pytest_mcpconf.revisions import REVISIONS
 from pytest_mcpconf.server import Server
 from pytest_mcpconf.shapes.server import server_shapes
-from pytest_mcpconf.verdicts import Breach, each, expect, shown
+from pytest_mcpconf.verdicts import Breach, each, expect
 
 from .probes.faults import no_faults
 from .probes.listings import feature_of

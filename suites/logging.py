@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from pytest_mcpconf import wire
 from pytest_mcpconf.catalogue import ADVICE, MUST, SHOULD, Stage, check
-from pytest_mcpconf.jsonvalues import dig
+from pytest_mcpconf.jsonvalues import dig, shown
 from pytest_mcpconf.masking import Masker
 from pytest_mcpconf.revisions import MODERN
 from pytest_mcpconf.server import Server
 from pytest_mcpconf.transports.records import Exchange, Message
-from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, each, expect, shown, some
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, each, expect, some
 
 from .probes.calls import call, quickest
 from .probes.faults import no_faults

@@ -6,11 +6,11 @@ from typing import Any
 
 from pytest_mcpconf import wire
 from pytest_mcpconf.catalogue import ADVICE, MUST, SHOULD, check
-from pytest_mcpconf.jsonvalues import as_object, dig, objects_in
+from pytest_mcpconf.jsonvalues import as_object, dig, objects_in, shown
 from pytest_mcpconf.revisions import MODERN
 from pytest_mcpconf.server import Server
 from pytest_mcpconf.transports.records import Message
-from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, each, expect, shown, some
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, each, expect, some
 
 from .probes.calls import bare_calls, batch
 from .probes.faults import no_faults

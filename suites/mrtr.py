@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 from pytest_mcpconf import wire
 from pytest_mcpconf.catalogue import ADVICE, MUST, SHOULD, Stage, check
-from pytest_mcpconf.jsonvalues import Json, as_object, dig
+from pytest_mcpconf.jsonvalues import Json, as_object, dig, shown
 from pytest_mcpconf.revisions import MODERN
 from pytest_mcpconf.server import Server, shared
 from pytest_mcpconf.transports.records import Exchange, Message
-from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, each, expect, outcome, shown, some
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, each, expect, outcome, some
 
 from .probes.calls import Call, Tool, answers_to, batch, request_for, succeeded
 from .probes.faults import no_faults

@@ -1,10 +1,10 @@
 """Progress."""
 
 from pytest_mcpconf.catalogue import MUST, check
-from pytest_mcpconf.jsonvalues import is_number
+from pytest_mcpconf.jsonvalues import is_number, shown
 from pytest_mcpconf.server import Server
 from pytest_mcpconf.transports.records import Message
-from pytest_mcpconf.verdicts import Breach, shown
+from pytest_mcpconf.verdicts import Breach
 
 from .probes.traffic import reports
 

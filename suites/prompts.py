@@ -5,11 +5,11 @@ from typing import Any
 
 from pytest_mcpconf import wire
 from pytest_mcpconf.catalogue import MUST, SHOULD, check
-from pytest_mcpconf.jsonvalues import Json, as_object, dig, objects_in
+from pytest_mcpconf.jsonvalues import Json, as_object, dig, objects_in, shown
 from pytest_mcpconf.revisions import MODERN
 from pytest_mcpconf.server import Server
 from pytest_mcpconf.transports.records import Message
-from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, expect, shown, some
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, expect, some
 
 from .probes.faults import no_faults
 from .probes.listings import entries, judge_declaration, judge_list, listing

@@ -3,12 +3,13 @@
 from urllib.parse import urljoin
 
 from pytest_mcpconf.catalogue import ADVICE, MUST, SSE, Stage, check
+from pytest_mcpconf.jsonvalues import shown
 from pytest_mcpconf.revisions import LEGACY, MODERN
 from pytest_mcpconf.server import Server
 from pytest_mcpconf.shapes.vocabulary import is_uri
 from pytest_mcpconf.transports.http import endpoint_of
 from pytest_mcpconf.transports.records import Exchange
-from pytest_mcpconf.verdicts import Breach, expect, outcome, shown
+from pytest_mcpconf.verdicts import Breach, expect, outcome
 
 from .probes.knocking import knock, opening_request
 from .probes.traffic import flaws, no_flaws

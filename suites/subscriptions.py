@@ -2,11 +2,11 @@
 
 from pytest_mcpconf import wire
 from pytest_mcpconf.catalogue import ADVICE, MUST, SHOULD, STDIO, Stage, check
-from pytest_mcpconf.jsonvalues import as_list, dig, same
+from pytest_mcpconf.jsonvalues import as_list, dig, same, shown
 from pytest_mcpconf.revisions import MODERN
 from pytest_mcpconf.server import Server
 from pytest_mcpconf.transports.records import Message
-from pytest_mcpconf.verdicts import Breach, Untested, each, expect, shown, some
+from pytest_mcpconf.verdicts import Breach, Untested, each, expect, some
 
 from .probes.calls import call, quickest
 from .probes.traffic import sent, unseen

@@ -5,13 +5,13 @@ from typing import Any
 
 from pytest_mcpconf import wire
 from pytest_mcpconf.catalogue import ADVICE, MUST, SHOULD, Stage, check
-from pytest_mcpconf.jsonvalues import as_object, dig
+from pytest_mcpconf.jsonvalues import as_object, dig, shown
 from pytest_mcpconf.revisions import LEGACY, MODERN
 from pytest_mcpconf.server import Server, shared
 from pytest_mcpconf.session import Session
 from pytest_mcpconf.shapes.vocabulary import STRINGS
 from pytest_mcpconf.transports.records import Exchange
-from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, each, expect, shown, some
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, each, expect, some
 
 from .probes.listings import controls
 from .probes.refusals import unknown_version

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ..jsonvalues import Json, as_list, dig, encode, same
+from ..jsonvalues import Json, as_list, dig, same, shown
 
 ONLY_IN_DESCRIPTIONS = {
     *("protocolVersions", "examples", "interactionExamples", "completionExamples", "tags", "elicitations"),
@@ -54,7 +54,7 @@ def _resolved(schema: Any, description: Mapping[str, Any]) -> Any:
     while isinstance(reference := dig(schema, "$componentRef"), str):
         schema = dig(description, *reference.removeprefix("#/").split("/"))
         if schema is None or reference in seen:
-            raise ValueError(f"the reference {_shown(reference)} leads nowhere, or in a circle")
+            raise ValueError(f"the reference {shown(reference)} leads nowhere, or in a circle")
         seen.add(reference)
     return schema
 
@@ -76,8 +76,4 @@ def differences(wanted: Any, served: Any, path: tuple[str, ...] = ()) -> Iterato
         for index, pair in enumerate(zip(wanted, served, strict=True)):
             yield from differences(*pair, (*path, str(index)))
     elif not same(wanted, served):
-        yield f"{'.'.join(path)} is {_shown(served)}, not {_shown(wanted)}"
-
-
-def _shown(value: Any) -> str:
-    return encode(value).decode()
+        yield f"{'.'.join(path)} is {shown(served)}, not {shown(wanted)}"

@@ -4,12 +4,12 @@ import re
 from urllib.parse import urljoin, urlsplit
 
 from pytest_mcpconf.catalogue import HTTP, MUST, SHOULD, Stage, check
-from pytest_mcpconf.jsonvalues import Json, as_list, as_object, decode
+from pytest_mcpconf.jsonvalues import Json, as_list, as_object, decode, shown
 from pytest_mcpconf.revisions import MODERN
 from pytest_mcpconf.server import Server, shared
 from pytest_mcpconf.shapes.vocabulary import STRINGS
 from pytest_mcpconf.transports.records import Exchange
-from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, expect, shown, some
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, expect, some
 
 from ..probes.knocking import knock
 from ..probes.protection import given_token, protection

@@ -3,9 +3,10 @@
 from urllib.parse import quote
 
 from pytest_mcpconf.catalogue import HTTP, MUST, SHOULD, Stage, check
+from pytest_mcpconf.jsonvalues import shown
 from pytest_mcpconf.server import Server, shared
 from pytest_mcpconf.transports.records import Exchange
-from pytest_mcpconf.verdicts import Breach, Untested, expect, shown
+from pytest_mcpconf.verdicts import Breach, Untested, expect
 
 from ..probes.protection import bearer_challenge, inside_session, present, protection, valid_token
 

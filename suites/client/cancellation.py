@@ -4,9 +4,9 @@ from pytest_mcpconf.catalogue import HTTP, MUST, SHOULD, STDIO
 from pytest_mcpconf.clients.client import Client, without
 from pytest_mcpconf.clients.records import Sent
 from pytest_mcpconf.clients.scenario import Call, Scenario, tool
-from pytest_mcpconf.jsonvalues import Json, same
+from pytest_mcpconf.jsonvalues import Json, same, shown
 from pytest_mcpconf.revisions import MODERN
-from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, shown, some
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, some
 
 from . import MARCH, NOVEMBER, check
 

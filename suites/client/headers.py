@@ -10,9 +10,9 @@ from pytest_mcpconf.catalogue import HTTP, MUST, SHOULD
 from pytest_mcpconf.clients.client import Client
 from pytest_mcpconf.clients.records import Sent
 from pytest_mcpconf.clients.scenario import Call, RpcError, Scenario, tool
-from pytest_mcpconf.jsonvalues import Json
+from pytest_mcpconf.jsonvalues import Json, shown
 from pytest_mcpconf.revisions import MODERN
-from pytest_mcpconf.verdicts import Breach, Untested, shown, some
+from pytest_mcpconf.verdicts import Breach, Untested, some
 
 from . import check, every
 

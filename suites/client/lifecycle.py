@@ -4,10 +4,10 @@ from pytest_mcpconf.catalogue import MUST, SHOULD
 from pytest_mcpconf.clients.client import Client
 from pytest_mcpconf.clients.records import Sent
 from pytest_mcpconf.clients.scenario import Call, Scenario
-from pytest_mcpconf.jsonvalues import Json
+from pytest_mcpconf.jsonvalues import Json, shown
 from pytest_mcpconf.shapes.parts import Parts
 from pytest_mcpconf.shapes.vocabulary import OBJECT, STRING, record
-from pytest_mcpconf.verdicts import Breach, Untested, shown, some
+from pytest_mcpconf.verdicts import Breach, Untested, some
 from pytest_mcpconf.wire import UNKNOWN_VERSION
 
 from . import NOVEMBER, check, every

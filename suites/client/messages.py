@@ -7,11 +7,11 @@ from pytest_mcpconf.clients.client import Client, without
 from pytest_mcpconf.clients.records import Sent
 from pytest_mcpconf.clients.reference import protocol
 from pytest_mcpconf.clients.scenario import Call, Scenario
-from pytest_mcpconf.jsonvalues import Json, same
+from pytest_mcpconf.jsonvalues import Json, same, shown
 from pytest_mcpconf.revisions import MODERN, REVISIONS
 from pytest_mcpconf.shapes.client import client_shapes
 from pytest_mcpconf.shapes.vocabulary import ID, INTEGER, MISSING, OBJECT, STRING, one_of, record
-from pytest_mcpconf.verdicts import Breach, Untested, shown, some
+from pytest_mcpconf.verdicts import Breach, Untested, some
 
 from . import MARCH, NOVEMBER, check, every
 from .scenarios import Notifying, Parallel, Streamed, over_streams, overlapping

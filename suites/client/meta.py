@@ -3,11 +3,11 @@
 from pytest_mcpconf.catalogue import HTTP, MUST, SHOULD, STDIO
 from pytest_mcpconf.clients.client import Client
 from pytest_mcpconf.clients.records import Sent
-from pytest_mcpconf.jsonvalues import as_object, dig, same
+from pytest_mcpconf.jsonvalues import as_object, dig, same, shown
 from pytest_mcpconf.revisions import MODERN
 from pytest_mcpconf.shapes.parts import Parts
 from pytest_mcpconf.shapes.vocabulary import ID, OBJECT, STRING, Shape
-from pytest_mcpconf.verdicts import Breach, NotApplicable, shown, some
+from pytest_mcpconf.verdicts import Breach, NotApplicable, some
 from pytest_mcpconf.wire import CAPABILITIES_KEY, CLIENT_KEY, META_KEY, VERSION_KEY
 
 from . import JUNE, check, every

@@ -6,9 +6,9 @@ from pytest_mcpconf.catalogue import HTTP, MUST, STDIO
 from pytest_mcpconf.clients.client import Client
 from pytest_mcpconf.clients.records import Sent
 from pytest_mcpconf.clients.scenario import Call, Scenario, tool
-from pytest_mcpconf.jsonvalues import Json, as_object, same
+from pytest_mcpconf.jsonvalues import Json, as_object, same, shown
 from pytest_mcpconf.revisions import MODERN
-from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, shown, some
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, some
 
 from . import check, every
 from .scenarios import Parallel

@@ -8,9 +8,9 @@ from pytest_mcpconf.catalogue import ADVICE, HTTP, MUST, SHOULD
 from pytest_mcpconf.clients.client import Client
 from pytest_mcpconf.clients.records import Sent
 from pytest_mcpconf.clients.scenario import Call, Cut, Scenario
-from pytest_mcpconf.jsonvalues import Json, same
+from pytest_mcpconf.jsonvalues import Json, same, shown
 from pytest_mcpconf.revisions import MODERN
-from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, shown, some
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, some
 
 from . import MARCH, NOVEMBER, check, every
 from .scenarios import Streamed, over_streams

@@ -5,9 +5,9 @@ from pytest_mcpconf.clients.client import Client
 from pytest_mcpconf.clients.records import Sent
 from pytest_mcpconf.clients.reference import protocol
 from pytest_mcpconf.clients.scenario import Call, Scenario, tool
-from pytest_mcpconf.jsonvalues import Json, as_list, decode, dig
+from pytest_mcpconf.jsonvalues import Json, as_list, decode, dig, shown
 from pytest_mcpconf.revisions import MODERN
-from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, shown, some
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, some
 from pytest_mcpconf.wire import SUBSCRIPTION_KEY
 
 from . import check

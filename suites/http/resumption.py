@@ -1,12 +1,12 @@
 """Dropped connections, and picking up after them."""
 
 from pytest_mcpconf.catalogue import ADVICE, HTTP, MUST, SHOULD, Stage, check
-from pytest_mcpconf.jsonvalues import same
+from pytest_mcpconf.jsonvalues import same, shown
 from pytest_mcpconf.revisions import MODERN
 from pytest_mcpconf.server import Server
 from pytest_mcpconf.session import Session
 from pytest_mcpconf.transports.records import Exchange, Message
-from pytest_mcpconf.verdicts import Breach, NotApplicable, each, expect, shown, some
+from pytest_mcpconf.verdicts import Breach, NotApplicable, each, expect, some
 
 from ..probes.interruption import disconnection, no_trace
 from ..probes.traffic import INVENTED, posts

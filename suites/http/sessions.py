@@ -5,9 +5,10 @@ from itertools import zip_longest
 
 from pytest_mcpconf import wire
 from pytest_mcpconf.catalogue import ADVICE, HTTP, MUST, SHOULD, check
+from pytest_mcpconf.jsonvalues import shown
 from pytest_mcpconf.server import Server, shared
 from pytest_mcpconf.transports.records import Exchange
-from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, expect, shown
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, expect
 
 from ..probes.sessions import second, visit
 

@@ -1,10 +1,10 @@
 """What gets a response, and under which id."""
 
 from pytest_mcpconf.catalogue import ADVICE, HTTP, MUST, STDIO, Stage, check, tour
-from pytest_mcpconf.jsonvalues import same
+from pytest_mcpconf.jsonvalues import same, shown
 from pytest_mcpconf.server import Server, shared
 from pytest_mcpconf.transports.records import Exchange, Message
-from pytest_mcpconf.verdicts import Breach, Untested, outcome, shown, some
+from pytest_mcpconf.verdicts import Breach, Untested, outcome, some
 
 from ..probes.calls import succeeded, twins
 from ..probes.sessions import provoke

@@ -1,12 +1,12 @@
 """The form of every message."""
 
 from pytest_mcpconf.catalogue import MUST, check
-from pytest_mcpconf.jsonvalues import dig, is_integer
+from pytest_mcpconf.jsonvalues import dig, is_integer, shown
 from pytest_mcpconf.revisions import LEGACY, MODERN
 from pytest_mcpconf.server import Server
 from pytest_mcpconf.shapes.vocabulary import ID
 from pytest_mcpconf.transports.records import Message
-from pytest_mcpconf.verdicts import Breach, Untested, each, shown, some
+from pytest_mcpconf.verdicts import Breach, Untested, each, some
 
 from ..probes.faults import no_faults
 from ..probes.traffic import errors, flaws, is_copy, no_flaws, results, unseen

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 from pytest_mcpconf import wire
 from pytest_mcpconf.catalogue import ADVICE, MUST, SHOULD, Stage, check
-from pytest_mcpconf.jsonvalues import dig, is_integer
+from pytest_mcpconf.jsonvalues import dig, is_integer, shown
 from pytest_mcpconf.revisions import MODERN
 from pytest_mcpconf.server import Server, shared
 from pytest_mcpconf.transports.records import Exchange, Message
-from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, each, expect, shown, some
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, each, expect, some
 
 from ..probes.listings import feature_of
 from ..probes.refusals import unknown_method

@@ -3,12 +3,12 @@
 import re
 
 from pytest_mcpconf.catalogue import catalogue
-from pytest_mcpconf.jsonvalues import dig
+from pytest_mcpconf.jsonvalues import dig, shown
 from pytest_mcpconf.server import Server
 from pytest_mcpconf.shapes.server import server_shapes
 from pytest_mcpconf.shapes.vocabulary import MISSING, Fault
 from pytest_mcpconf.transports.records import Message
-from pytest_mcpconf.verdicts import Breach, shown
+from pytest_mcpconf.verdicts import Breach
 
 _OWNERS = [  # by the method and the JSON pointer; the first match wins
     (r".* /result/resultType", "jsonrpc.result-type"),

@@ -10,11 +10,11 @@ import anyio
 
 from pytest_mcpconf import limits, wire
 from pytest_mcpconf.catalogue import Stage, tour
-from pytest_mcpconf.jsonvalues import Json, objects_in
+from pytest_mcpconf.jsonvalues import Json, objects_in, shown
 from pytest_mcpconf.server import Server, shared
 from pytest_mcpconf.session import Session
 from pytest_mcpconf.transports.records import Exchange
-from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, expect, shown
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, expect
 
 from .faults import no_faults
 from .traffic import is_interim

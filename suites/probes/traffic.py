@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 
 from pytest_mcpconf import wire
-from pytest_mcpconf.jsonvalues import Json, dig
+from pytest_mcpconf.jsonvalues import Json, dig, shown
 from pytest_mcpconf.server import Server
 from pytest_mcpconf.transports.records import Exchange, Flaw, Message
-from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, Verdict, shown, some
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, Verdict, some
 
 INVENTED = "mcpconf-does-not-exist"
 

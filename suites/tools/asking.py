@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from pytest_mcpconf import wire
 from pytest_mcpconf.catalogue import MUST, SHOULD, check
-from pytest_mcpconf.jsonvalues import Json, as_object, dig, objects_in
+from pytest_mcpconf.jsonvalues import Json, as_object, dig, objects_in, shown
 from pytest_mcpconf.server import Server
 from pytest_mcpconf.transports.records import Message
-from pytest_mcpconf.verdicts import Breach, shown, some
+from pytest_mcpconf.verdicts import Breach, some
 
 from ..probes.faults import no_faults
 from ..probes.listings import feature_of

@@ -5,10 +5,10 @@ from collections import Counter
 
 from pytest_mcpconf import wire
 from pytest_mcpconf.catalogue import ADVICE, MUST, SHOULD, check
-from pytest_mcpconf.jsonvalues import Json, as_list
+from pytest_mcpconf.jsonvalues import Json, as_list, shown
 from pytest_mcpconf.revisions import MODERN
 from pytest_mcpconf.server import Server
-from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, shown, some
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, some
 
 from ..probes.faults import no_faults
 from ..probes.listings import Listing, judge_declaration, judge_list, list_all, listing

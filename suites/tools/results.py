@@ -1,10 +1,10 @@
 """What a call returns."""
 
 from pytest_mcpconf.catalogue import MUST, SHOULD, Stage, check
-from pytest_mcpconf.jsonvalues import Json, decode, dig, objects_in
+from pytest_mcpconf.jsonvalues import Json, decode, dig, objects_in, shown
 from pytest_mcpconf.server import Server
 from pytest_mcpconf.transports.records import Message
-from pytest_mcpconf.verdicts import Breach, shown, some
+from pytest_mcpconf.verdicts import Breach, some
 
 from ..probes.calls import batch
 from ..probes.faults import no_faults

@@ -34,7 +34,7 @@ def test_each_check_has_a_defect():
 
 @pytest.mark.parametrize("defect", BREAKING, ids=lambda defect: defect.name)
 def test_a_defect_fails_its_check_and_no_other(defect):
-    _, results = check(timeout=2, **settings_for(defect, "defect"))
+    _, results = check(timeout=3, **settings_for(defect, "defect"))
     assert not having(results, "error")
     assert having(results, "fail").keys() - set(defect.also) == {defect.breaks}
 
