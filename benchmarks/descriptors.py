@@ -2,30 +2,17 @@
 
 import json
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
-from statistics import median
+
+from timing import MCPCONF, seconds
 
 from pytest_mcpconf.descriptors.schema import TRANSPORT
 from pytest_mcpconf.validators.fuzzing import fuzz
 from pytest_mcpconf.validators.properties import PROPERTIES
 from pytest_mcpconf.validators.validator import Validator
-
-MCPCONF = shutil.which("mcpconf", path=Path(sys.executable).parent) or "mcpconf"
-
-
-def seconds(commands: list[list[str]], rounds: int) -> list[float]:
-    """The median time of each command. They take turns, so that a busy machine slows them alike."""
-
-    def once(command: list[str]) -> float:
-        start = time.perf_counter()
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        return time.perf_counter() - start
-
-    return [median(times) for times in zip(*([*map(once, commands)] for _ in range(rounds)), strict=True)]
 
 
 def compare(folder: Path, peer: str, count: int, rounds: int) -> None:

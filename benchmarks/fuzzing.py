@@ -8,22 +8,21 @@ import json
 import os
 import shlex
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from statistics import median
+
+from timing import serving
 
 PY2 = Path(__file__).parent.parent / "tests/interop/servers/py2.py"
 COUNTING = """
 import json, runpy, sys, time
 from mcp.server.mcpserver import MCPServer
 
-log, call_tool = open(sys.argv.pop(), "a", buffering=1), MCPServer.call_tool
+log, call_tool = open(sys.argv.pop(1), "a", buffering=1), MCPServer.call_tool
 
 async def counted(self, name, arguments, *more, **options):
     result = await call_tool(self, name, arguments, *more, **options)
@@ -38,28 +37,11 @@ CASES = {"stdio": 2000, "http": 500}
 ROUNDS = 3
 
 
-@contextmanager
-def endpoint(transport: str, folder: Path) -> Iterator[str]:
+def endpoint(transport: str, folder: Path) -> AbstractContextManager[str]:
     (folder / "counting.py").write_text(COUNTING)
-    command = [f"{os.environ['MCPCONF_SDKS']}/py2/bin/python", str(folder / "counting.py"), str(PY2), transport]
-    if transport == "stdio":
-        yield shlex.join([*command, str(folder / "calls")])
-        return
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = free.getsockname()
-    quiet = subprocess.DEVNULL
-    with subprocess.Popen([*command, str(address[1]), folder / "calls"], stdout=quiet, stderr=quiet) as server:
-        try:
-            while server.poll() is None and not is_listening(address):
-                time.sleep(0.05)
-            yield f"http://127.0.0.1:{address[1]}/mcp"
-        finally:
-            server.kill()
-
-
-def is_listening(address: tuple[str, int]) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(address) == 0
+    python = f"{os.environ['MCPCONF_SDKS']}/py2/bin/python"
+    command = [python, str(folder / "counting.py"), str(folder / "calls"), str(PY2), transport]
+    return nullcontext(shlex.join(command)) if transport == "stdio" else serving(*command)
 
 
 def ours(transport: str, where: str, seed: int) -> list[str]:

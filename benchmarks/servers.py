@@ -5,15 +5,10 @@ MCPCONF_SDKS names the folder that tests/interop/install.sh filled. `conformance
 
 import os
 import shlex
-import socket
-import subprocess
 import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from timing import MCPCONF, PYTEST, seconds
+from timing import MCPCONF, PYTEST, seconds, serving
 
 SDKS, SOURCES = (
     Path(os.environ["MCPCONF_SDKS"]).resolve(),
@@ -30,22 +25,6 @@ FOLDER = tempfile.TemporaryDirectory()
 
 def ours(target: str, *options: str) -> list[list[str]]:
     return [[PYTEST, f"--mcp-target={target}", *options], [MCPCONF, "check", target, *options]]
-
-
-@contextmanager
-def serving(*command: str) -> Iterator[str]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    with subprocess.Popen([*command, str(port)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-        try:
-            while server.poll() is None:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                time.sleep(0.05)
-            yield f"http://127.0.0.1:{port}/mcp"
-        finally:
-            server.kill()
 
 
 def beside_the_official_suite() -> None:
