@@ -82,16 +82,18 @@ class Web:
 
     async def _begin(self, exchange: Exchange, changed: Callable[[], None]) -> httpx.Response:
         redirects = refusals = 0
-        may_be_stale = exchange.method != "tools/call"  # an idle connection can close just as we reuse it
+        broken: Exception | None = None
         url = self._moved.get(exchange.url, exchange.url)
         while True:
             try:
                 response = await self._client.send(self._request(exchange, url, changed), stream=True)
-            except (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError):
-                if not may_be_stale:
+            except (httpx.RemoteProtocolError, httpx.ReadError, httpx.WriteError) as error:
+                if broken or exchange.method == "tools/call":
                     raise
-                may_be_stale = False
+                broken = error  # an idle connection can close just as we reuse it
                 continue
+            except httpx.ConnectError as error:
+                raise broken or error from None  # a server that died of this request was there to get it
             location = response.status_code in (307, 308) and self.own(response.headers.get("location", ""), url)
             if location and redirects < limits.REDIRECTS:
                 await response.aclose()

@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -52,6 +53,8 @@ def reply(raw):
     except (ValueError, KeyError, TypeError):
         return b""
     if behaviour == "dies-halfway" and method == "logging/setLevel":
+        if port:  # so that a retry is always refused, and never reset
+            listener.socket.shutdown(socket.SHUT_RDWR)
         os._exit(1)
     if behaviour == "goes-silent" and method not in ("initialize", "server/discover") and next(numbers) > 2:
         time.sleep(60)
@@ -142,4 +145,8 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-ThreadingHTTPServer(("127.0.0.1", int(port)), Handler).serve_forever() if port else serve_stdio()
+if port:
+    listener = ThreadingHTTPServer(("127.0.0.1", int(port)), Handler)
+    listener.serve_forever()
+else:
+    serve_stdio()
