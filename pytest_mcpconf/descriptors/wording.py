@@ -36,7 +36,16 @@ def _unique_items(validator: object, wanted: bool, value: object, schema: Schema
         yield ValidationError("repeated item")
 
 
-_Validator = validators.extend(Draft202012Validator, {"uniqueItems": _unique_items})  # type: ignore[no-untyped-call]
+def _property_names(validator: Any, wanted: Schema, value: object, schema: Schema) -> Iterator[ValidationError]:
+    """Passes over the listed names, which would take more than half of the time."""
+    listed = wanted["anyOf"][0].get("enum", ()) if "anyOf" in wanted else ()
+    for name in value if isinstance(value, dict) else ():
+        if name not in listed:
+            yield from validator.descend(name, wanted)
+
+
+_KEYWORDS = {"uniqueItems": _unique_items, "propertyNames": _property_names}
+_Validator = validators.extend(Draft202012Validator, _KEYWORDS)  # type: ignore[no-untyped-call]
 
 
 class Shape:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from hypothesis import strategies as st
 
 from ..descriptors.flaws import FLAWS, Malformed
-from ..fuzzing.search import drawn, smallest
+from ..fuzzing.search import drawn, smallest, without_mutation
 from ..progress import STATUS
 from ..strategies import json_values, malformed_descriptors, valid_descriptors
 from .outcomes import Outcome
@@ -49,8 +49,9 @@ def fuzz(validator: Validator, name: str, seed: object, examples: int) -> Search
         return Search(len(tried), finding)
     origin = _cases(name), f"{seed} {name}", examples
     # Hypothesis runs one example at a time. So draw them all, run them side by side, and go back only to shrink.
-    if validator.is_command and not first_finding(drawn(*origin)):
-        return Search(len(tried), None)
+    with without_mutation():  # the corners have the repeated values
+        if not first_finding(drawn(*origin)):
+            return Search(len(tried), None)
     budget, shrinking = SHRINKING_BUDGET, False
 
     def fails(case: Malformed) -> bool:
@@ -63,7 +64,8 @@ def fuzz(validator: Validator, name: str, seed: object, examples: int) -> Search
         shrinking = shrinking or bool(tried.get(text))
         return bool(tried.get(text))
 
-    shrunk = smallest(*origin, fails)
+    with without_mutation():
+        shrunk = smallest(*origin, fails)
     findings = [tried[validator.text(shrunk.descriptor)]] if shrunk else tried.values()
     return Search(len(tried), next(filter(None, findings), None))
 
