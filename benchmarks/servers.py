@@ -59,6 +59,7 @@ def when_unused() -> None:
     bare = [PYTEST, "-pno:cacheprovider", "-pno:hypothesispytest", "-pno:allure_pytest", "-pno:anyio"]
     without, beside = seconds([[*bare, "-pno:mcpconf"], bare], 101, FOLDER.name)
     print(f"\nthe unused plugin adds {(beside - without) * 1000:.1f} ms to {without * 1000:.0f} ms")
+    print(f"pytest with one empty test and every plugin takes {seconds([[PYTEST]], 11, FOLDER.name)[0]:.2f} s")
 
 
 if __name__ == "__main__":

@@ -54,29 +54,33 @@ def fleet(sdks: Path) -> tuple[dict[str, object], list[str]]:
     return {"mcpServers": entries}, starts
 
 
+def judge(sdks: Path, *options: str) -> str:
+    """The text of report.json."""
+    config, starts = fleet(sdks)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "sdks").symlink_to(sdks)
+        Path(folder, "servers").symlink_to(ROOT / "tests/interop/servers")
+        Path(folder, "sdks.json").write_text(json.dumps(config))
+        command = [sys.executable, "-m", "pytest_mcpconf", "check", "file:sdks.json#*", *starts, *OPTIONS, *options]
+        environment = os.environ | {"FASTMCP_CHECK_FOR_UPDATES": "off"}
+        run = subprocess.run(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True)
+        if run.returncode not in (0, 1):
+            sys.exit(f"{run.stdout}\nNot every server was judged.")
+        text = Path(folder, "report/report.json").read_text()
+    # A server's stderr may name the folders of the machine that it ran on.
+    folders = {f"{os.path.realpath(folder)}/": "", f"{sdks}/": "sdks/", f"{ROOT}/": "", f"{Path.home()}/": "~/"}
+    return re.sub("|".join(map(re.escape, folders)), lambda found: folders[found[0]], text)
+
+
 def main() -> None:
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     sdks = Path(sys.argv[1]).resolve()
     if not sdks.exists():
         subprocess.run(["bash", ROOT / "tests/interop/install.sh", sdks], check=True)
-    config, starts = fleet(sdks)
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "sdks").symlink_to(sdks)
-        Path(folder, "servers").symlink_to(ROOT / "tests/interop/servers")
-        Path(folder, "sdks.json").write_text(json.dumps(config))
-        command = [sys.executable, "-m", "pytest_mcpconf", "check", "file:sdks.json#*", *starts, *OPTIONS]
-        environment = os.environ | {"FASTMCP_CHECK_FOR_UPDATES": "off"}
-        status = subprocess.run([*command, *sys.argv[2:]], cwd=folder, env=environment)
-        if status.returncode not in (0, 1):
-            sys.exit("Not every server was judged, so nothing was published.")
-        text = Path(folder, "report/report.json").read_text()
-    # A server's stderr may name the folders of the machine that it ran on.
-    folders = {f"{os.path.realpath(folder)}/": "", f"{sdks}/": "sdks/", f"{ROOT}/": "", f"{Path.home()}/": "~/"}
-    text = re.sub("|".join(map(re.escape, folders)), lambda found: folders[found[0]], text)
     published = ROOT / "reports/sdk"
     published.mkdir(exist_ok=True)
-    files.write(published, json.loads(text))
+    files.write(published, json.loads(judge(sdks, *sys.argv[2:])))
     (published / "report.json").unlink()  # megabytes that the page already shows
 
 
