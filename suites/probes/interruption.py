@@ -15,6 +15,7 @@ from .traffic import unseen
 from .watching import caller
 
 _SLOW = 0.1  # seconds that a call must take for there to be time to interrupt it
+_IN_TIME = 3 / 4  # of the call; a tool with two steps first reports at a half
 _RECURRING = 3  # times that a log line must come in one call to count as a trace of its work
 
 
@@ -51,21 +52,24 @@ async def _interrupt(server: Server, by_hanging_up: bool) -> Interruption:
     await session.until(
         lambda: session.progress_of(exchange) or exchange.answered, model.seconds / (1 if reports else 4)
     )
+    too_soon = Untested(f"{model.tool.name} ends too soon to be interrupted", "--mcp-call with arguments that slow it")
+    if exchange.answered:
+        raise too_soon
     await (session.hang_up(exchange) if by_hanging_up else session.cancel(exchange))
     fence = await server.fence(session)
-    if anyio.current_time() - began > model.seconds / 2:
-        raise Untested(
-            f"{model.tool.name} ends too soon to be interrupted", "--mcp-call with arguments that slow it down"
-        )
+    seen_after = anyio.current_time() - began
     clock = await call(session, model.tool, lambda: verbose(session))
     if not clock.succeeded:
         raise Untested(f"a second call of {model.tool.name} got {outcome(clock.last)}")
+    if seen_after > _IN_TIME * min(model.seconds, clock.seconds):
+        raise too_soon
     await session.hang_up(exchange) if server.transport == "http" else None
 
     overdue = [m for m in session.progress_of(exchange) if m.order > fence.order]
     late = [*exchange.responses, *overdue[1:]]  # one report may have been on its way
     steps, surplus = sum(trace.values()), sum(_shapes(clock.log)[shape] - n for shape, n in trace.items())
-    worked_on = None if not trace else True if surplus >= max(2, steps / 3) else False if abs(surplus) <= 1 else None
+    stopped = abs(surplus) <= 1 and seen_after <= model.seconds / 2  # later, a single step may be all that is left
+    worked_on = None if not trace else True if surplus >= max(2, steps / 3) else False if stopped else None
     return Interruption(model.tool, exchange, model.tool.is_among(server.settings.cancellable), late, worked_on)
 
 

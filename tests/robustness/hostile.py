@@ -58,6 +58,8 @@ def reply(raw):
         os._exit(1)
     if behaviour == "goes-silent" and method not in ("initialize", "server/discover") and next(numbers) > 2:
         time.sleep(60)
+    if behaviour == "slow-only-once" and method == "tools/call" and b"progressToken" in raw and not next(numbers):
+        time.sleep(0.5)
     if behaviour == "deep-json" and method == "tools/list":
         return b'{"jsonrpc":"2.0","id":%d,"result":%b%b}\n' % (id, b"[" * 100_000, b"]" * 100_000)
     result = result_for(method)

@@ -127,6 +127,11 @@ def test_a_difficult_server_gets_its_verdict(tmp_path, transport, behaviour, id,
     assert results[id]["status"] == verdict, output
 
 
+def test_a_call_that_was_over_before_its_cancellation_is_no_failure(tmp_path):
+    _, _, results = run(tmp_path, "stdio", "slow-only-once", "--mcp-cancellable=tool", "mcpconf::cancel.no-response")
+    assert "ends too soon" in results["cancel.no-response"]["message"]
+
+
 @pytest.mark.parametrize("behaviour", ["redirect", "foreign-endpoint", "foreign-metadata", "remote-ref"])
 def test_nothing_draws_a_connection_elsewhere(tmp_path, behaviour):
     with socket.create_server(("127.0.0.1", 0)) as listener:
