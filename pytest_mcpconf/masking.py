@@ -13,11 +13,12 @@ class Masker:
         """Takes pairs of a variable's name and its secret value."""
         self._names: dict[str, str] = {}
         for name, value in secrets:
-            for part in (value, re.sub(r"^(?i:bearer|basic|token) +", "", value)):
+            lines = map(str.strip, value.splitlines())  # output is shown line by line
+            for part in {value, re.sub(r"^(?i:bearer|basic|token) +", "", value), *lines}:
                 escaped = json.dumps(part)[1:-1]
                 forms = {part, escaped, escaped.replace("/", "\\/"), json.dumps(part, ensure_ascii=False)[1:-1]}
                 if len(part) >= _SHORTEST_ECHO:
-                    self._names |= dict.fromkeys(forms | {quote(part, safe="", errors="replace")}, name)
+                    self._names |= dict.fromkeys(forms | {repr(part)[1:-1], quote(part, safe="", errors="replace")}, name)
         longest_first = sorted(self._names, key=len, reverse=True)
         self._pattern = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
 

@@ -13,3 +13,9 @@ def test_a_cut_leaves_no_part_of_a_secret():
 
 def test_control_characters_are_spelled_out():
     assert Masker().show(b"\x1b[31ma\nb\xff") == "\\x1b[31ma\\nb\\xff"
+
+
+def test_each_line_of_a_secret_is_masked_and_so_is_its_repr():
+    masker = Masker([("KEY", "first-line-1\r\n  second-line-2\n"), ("QUOTED", "both\"of'them")])
+    assert masker.show("hello second-line-2") == "hello ${KEY}"
+    assert masker.show(repr("both\"of'them")) == "'${QUOTED}'"
