@@ -23,6 +23,7 @@ from ..subject import Case, Subject
 
 T = TypeVar("T")
 _SURVEYS_AT_ONCE = 3
+_INTERRUPTS = [number for number in signal.Signals if number.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 def handed_down(config: pytest.Config) -> dict[str, Any]:
@@ -55,7 +56,7 @@ class Engine:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionstart(self) -> None:
-        self._cleanup.enter_context(_handling(signal.SIGTERM, signal.default_int_handler))  # so that it too cleans up
+        self._cleanup.enter_context(_interrupts_going_to(signal.default_int_handler))  # so that each cleans up
         for logger in map(logging.getLogger, ("httpx", "httpcore")):  # they log URLs and headers, secrets and all
             self._cleanup.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.WARNING)
@@ -70,7 +71,7 @@ class Engine:
 
     def _stop(self) -> None:
         """End all that was started. A second Ctrl-C must not cut that short."""
-        with _handling(signal.SIGINT, signal.SIG_IGN), _handling(signal.SIGTERM, signal.SIG_IGN):
+        with _interrupts_going_to(signal.SIG_IGN):
             self._portal.call(self._release)
 
     def call(self, function: Callable[..., Coroutine[Any, Any, T]], *arguments: object) -> T:
@@ -169,8 +170,9 @@ async def background_tasks() -> AsyncIterator[anyio.abc.TaskGroup]:
 
 
 @contextmanager
-def _handling(number: int, handler: Any) -> Iterator[None]:
+def _interrupts_going_to(handler: Any) -> Iterator[None]:
     with ExitStack() as restore:
-        if threading.current_thread() is threading.main_thread():
-            restore.callback(signal.signal, number, signal.signal(number, handler))
+        for number in _INTERRUPTS if threading.current_thread() is threading.main_thread() else ():
+            if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+                restore.callback(signal.signal, number, signal.signal(number, handler))
         yield

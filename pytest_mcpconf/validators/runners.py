@@ -23,9 +23,11 @@ from .outcomes import Outcome, Verdict, diagnostics_in
 FORMS = "--mcp-validator takes cmd:COMMAND, py:MODULE:FUNCTION or schema:FILE"
 LONGEST_OUTPUT = 1_000_000
 LOADING_SECONDS = 60
-# Python, Node and Java, Go, Rust.
 TRACEBACK = re.compile(
-    r"^Traceback \(most recent call last\)|^\s+at .*:\d+\)?\s*$|^goroutine \d+ \[|^thread .* panicked at", re.MULTILINE
+    r"^Traceback \(most recent call last\)"
+    r"|^\s+at .*(\.([cm]?[jt]s|java|kt|scala)|node:[\w/]+)(:\d+)+\)?\s*$"  # a place in the input is no frame
+    r"|^goroutine \d+ \[|^thread .* panicked at",
+    re.MULTILINE,
 )
 NOT_STARTED = re.compile(r"No module named|Cannot find module|No such file|ImportError|SyntaxError|[Uu]sage:")
 

@@ -3,6 +3,7 @@
 It first says whether the validator loaded, then answers each line of JSON with one line: an Outcome.
 """
 
+import inspect
 import json
 import os
 import pkgutil
@@ -12,6 +13,8 @@ import sys
 import traceback
 from collections.abc import Callable, Mapping
 from typing import Any
+
+import anyio
 
 from ..descriptors.flaws import PLAINEST
 from ..descriptors.parsing import parse, read_text
@@ -26,6 +29,14 @@ def load_function(name: str) -> Function:
     function = pkgutil.resolve_name(name)
     if not callable(function):
         raise TypeError(f"{name} is not a function")
+    try:
+        inspect.signature(function).bind(None)
+    except TypeError:
+        raise TypeError(f"{name} cannot be called with one argument") from None
+    except ValueError:  # compiled, with no signature to read
+        pass
+    if inspect.iscoroutinefunction(function):
+        return lambda value: anyio.run(function, value)
     return function  # type: ignore[no-any-return]
 
 

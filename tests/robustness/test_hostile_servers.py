@@ -146,8 +146,14 @@ def test_nothing_draws_a_connection_elsewhere(tmp_path, behaviour):
     assert elsewhere in json.dumps(results) or results["tools.structured-conforms"]["status"] == "untested"
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.parametrize(("transport", "delay"), [("stdio", 0), ("stdio", 0.8), ("http", 0.1), ("http", 1.0)])
+MOMENTS = [("stdio", 0), ("stdio", 0.8), ("http", 0.1), ("http", 1.0)]
+
+
+@pytest.mark.parametrize(
+    ("number", "transport", "delay"),
+    [(number, *moment) for number in (signal.SIGINT, signal.SIGTERM) for moment in MOMENTS]
+    + [(signal.SIGHUP, "http", 1.0)],
+)
 def test_an_interrupt_ends_everything(tmp_path, number, transport, delay):
     named = reference(transport, "--defect=leaves-child" if transport == "stdio" else "--era=dual")
     options = [f"--mcp-{key}={value}" for key, (value,) in named.items()]

@@ -26,6 +26,7 @@ def outcome(spec, **options):
         ("pass", "accepted"),
         ("sys.exit(1)", "rejected"),
         ("sys.exit('invalid at line 3:4')", "rejected"),
+        ("sys.exit('invalid\\n  at descriptor.json:1:1')", "rejected"),
         ("raise ValueError", "crashed"),
         ("sys.exit('TypeError\\n    at main (/a.js:1:2)')", "crashed"),
         ("sys.exit(139)", "crashed"),
@@ -51,6 +52,12 @@ def test_a_command_that_hangs_is_ended_with_its_children():
     assert all(each.status() == psutil.STATUS_ZOMBIE for each in psutil.wait_procs(left, timeout=2)[1])
 
 
+def test_an_async_function_is_awaited(tmp_path, monkeypatch):
+    (tmp_path / "later.py").write_text("async def check(value): return False")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert outcome("py:later:check").verdict == "rejected"
+
+
 def test_a_commands_finding_is_shrunk():
     with Validator(python("sys.exit('//user@a-1' in sys.stdin.read())")) as validator:
         found = fuzz(validator, "accepts-valid", 0, 100).finding
@@ -66,6 +73,7 @@ def test_a_commands_finding_is_shrunk():
         ("py:mcpconf_no_such_module:f", "No module named"),
         ("py:json:absent", "absent"),
         ("py:json:__name__", "not a function"),
+        ("py:operator:add", "one argument"),
         ("schema:absent.json", "cannot be read"),
         ("schema:not-a-schema.json", "SchemaError"),
         ("schema:remote.json", "Unresolvable"),
