@@ -1,7 +1,7 @@
 """Owns all that is open towards one target: connections, processes and the server that `--mcp-start` names."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 from typing import TYPE_CHECKING
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 class Host:
     def __init__(
-        self, target: Target, settings: Settings, start: Sequence[str], masker: Masker, tasks: anyio.abc.TaskGroup
+        self, target: Target, settings: Settings, start: Target | None, masker: Masker, tasks: anyio.abc.TaskGroup
     ) -> None:
         self.target, self.settings, self.masker, self.tasks = target, settings, masker, tasks
         self.transport: Transport = target.transport or "http"
@@ -86,7 +86,7 @@ class Host:
             return
         if await self.web.is_listening():
             raise Unreachable(f"something already listens on port {self.web.port}, so --mcp-start would not be tested")
-        self.started = process = await Process.start(self._start, {}, self.target.cwd, self.tasks)
+        self.started = process = await Process.start(self._start.argv, self._start.env, self.target.cwd, self.tasks)
         process.drain(process.child.stdout, process.add_to_log, self.tasks)
         with anyio.move_on_after(self.settings.startup):
             while not process.child.returncode:  # a launcher may exit with 0 and leave the server running

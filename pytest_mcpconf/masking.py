@@ -17,8 +17,9 @@ class Masker:
             for part in {value, re.sub(r"^(?i:bearer|basic|token) +", "", value), *lines}:
                 escaped = json.dumps(part)[1:-1]
                 forms = {part, escaped, escaped.replace("/", "\\/"), json.dumps(part, ensure_ascii=False)[1:-1]}
+                forms |= {repr(part)[1:-1], quote(part, safe="", errors="replace")}
                 if len(part) >= _SHORTEST_ECHO:
-                    self._names |= dict.fromkeys(forms | {repr(part)[1:-1], quote(part, safe="", errors="replace")}, name)
+                    self._names |= dict.fromkeys(forms, name)
         longest_first = sorted(self._names, key=len, reverse=True)
         self._pattern = re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
 

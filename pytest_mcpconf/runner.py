@@ -7,6 +7,7 @@ from contextlib import suppress
 from . import limits
 from .catalogue import Check, catalogue
 from .errors import Unauthorized, Unreachable
+from .renewal import renew_ended
 from .server import Server
 from .transports.records import Exchange
 from .verdicts import Breach, Untested, Verdict
@@ -82,7 +83,7 @@ async def _run_active(server: Server, todo: list[Check], report: Callable[[Check
     if down and server.host.owns_server and not hung:
         # It died, but perhaps of an earlier probe. Blame this check only if a fresh server dies too.
         await server.recover()
-        server.memory = {key: value for key, value in server.memory.items() if key in remembered}
+        server.forget_all_but(remembered)
         ending, sent, down = await _attempt(server, check)
     if isinstance(ending, Unreachable) and check.id not in catalogue():
         raise ending  # a step of the tour has no result of its own to carry it
@@ -95,25 +96,35 @@ async def _run_active(server: Server, todo: list[Check], report: Callable[[Check
         await server.recover()
 
 
-async def _attempt(server: Server, check: Check) -> tuple[Ending, list[Exchange], bool]:
-    """How the check ended, what it sent, and whether it left the server down."""
-    before = {transcript: len(transcript.exchanges) for transcript in server.transcripts}
+async def _ending_of(server: Server, check: Check) -> Ending:
     server.asking = check.id
-    ending: Ending
     try:
         if check.needs:
             server.require(check.needs)
-        ending = await check.function(server)
+        return await check.function(server)  # type: ignore[no-any-return]
     except Unauthorized as error:
-        ending = error
+        return error
     except Unreachable:
         raise
     except Exception as error:
-        ending = explained(error)
+        return explained(error)
+
+
+async def _attempt(server: Server, check: Check) -> tuple[Ending, list[Exchange], bool]:
+    """How the check ended, what it sent, and whether it left the server down."""
+    before = {transcript: len(transcript.exchanges) for transcript in server.transcripts}
+    remembered = set(server.memory)
 
     def sent() -> list[Exchange]:
         return [e for transcript in server.transcripts for e in transcript.exchanges[before.get(transcript, 0) :]]
 
+    ending = await _ending_of(server, check)
+    if await renew_ended(server, sent()):
+        server.forget_all_but(remembered)
+        ending = await _ending_of(server, check)
+        if all(e.valid or e.excused for e in sent()) and await renew_ended(server, sent()):
+            ending = Untested("the server keeps ending its sessions")
+            server.memory |= dict.fromkeys(server.memory.keys() - remembered, ending)
     provoked = any(not e.valid or (e.abandoned and e.verb != "GET" and not e.lost) for e in sent())
     troubled = any(e.lost or (e.status or 0) >= 500 or (e.valid and e.status == 404 and not e.error) for e in sent())
     for transcript in server.transcripts if provoked else ():
@@ -123,7 +134,8 @@ async def _attempt(server: Server, check: Check) -> tuple[Ending, list[Exchange]
         return ending, sent(), False
     for exchange in sent():
         exchange.excused |= provoked or exchange.lost.startswith("cannot connect")
-    if not isinstance(ending, Exception):
+    undecided = isinstance(ending, Untested) and not isinstance(ending.__cause__, Breach)  # else its owner fails
+    if not isinstance(ending, Exception) or (provoked and undecided):
         why = server.transcript.ended or "the server stopped answering"
         ending = Breach("the server to carry on", why, *sent()[-3:])
     if isinstance(ending, Breach):
@@ -136,5 +148,5 @@ async def _all_alive(server: Server, others_too: bool) -> bool:
         if session.is_open and (session.transcript.ended or not await server.is_alive(session)):
             await session.close(gently=False)
     with suppress(Verdict):
-        return await server.is_alive(server)
+        return await server.is_alive(server) or await renew_ended(server, server.transcript.exchanges[-1:])
     return False

@@ -57,6 +57,9 @@ class Server(Session):
         if not self.declares(capability):
             raise NotApplicable(f"the server does not declare {capability}")
 
+    def forget_all_but(self, kept: set[object]) -> None:
+        self.memory = {key: value for key, value in self.memory.items() if key in kept}
+
     def another(self, client_capabilities: Json | None = None) -> Session:
         """One more session, which opens on first use. On stdio that costs a launch."""
         session = Session(self.host, self.revision, client_capabilities)
@@ -198,7 +201,7 @@ def _is_replay(message: Message, seen: set[bytes]) -> bool:
 
 
 async def tidy(session: Session) -> None:
-    """End our subscriptions as a client would, and let answered streams finish."""
+    """Let answered streams finish, and end our subscriptions. On stdio the end of input has to end them."""
     exchanges = list(session.transcript.exchanges)
     cancelled = [
         m.params.get("requestId") for m in session.transcript.messages if m.method == "notifications/cancelled"
@@ -210,7 +213,7 @@ async def tidy(session: Session) -> None:
             or exchange.id in cancelled
             or (exchange.is_stream and exchange.ended)
         )
-        if exchange.method == "subscriptions/listen" and not over:
+        if exchange.method == "subscriptions/listen" and not over and session.transport != "stdio":
             await session.cancel(exchange)
     answered = [e for e in exchanges if e.answered and e.is_stream and session.transport == "http"]
     await session.until(lambda: all(e.ended for e in answered), min(session.settings.timeout, 2))
@@ -236,7 +239,7 @@ class Shared(Generic[T, *Ts]):
         """For passive checks: what the probe found when the tour ran it."""
         found: T | Verdict = server.memory.get((self, arguments), Untested("the run did not get that far"))
         if isinstance(found, Breach) and server.asking not in self._owners:
-            raise Untested(f"a request that it builds on failed ({found})")
+            raise Untested(f"a request that it builds on failed ({found})") from found
         if isinstance(found, Verdict):
             raise found
         return found

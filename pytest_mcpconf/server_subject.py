@@ -13,7 +13,7 @@ import anyio.abc
 from .catalogue import Check, Stage, catalogue, run_order, tour_steps
 from .configuration import FIELDS, expand, split_header
 from .descriptors.specs import resolve
-from .descriptors.targets import split_command
+from .descriptors.targets import command_target
 from .errors import Unreachable, UsageError
 from .evidence import conclude, curl, log_tail
 from .host import Host
@@ -51,7 +51,8 @@ def server_subjects(settings: Settings, folder: Path | None = None) -> list["Ser
 
 class ServerSubject:
     def __init__(self, spec: str, target: Target, settings: Settings, start: str) -> None:
-        secrets = [*target.secrets.items(), *((name, value) for name, value in target.env.items() if value)]
+        self._start = command_target(start) if start else None
+        secrets = target.hidden + (self._start.hidden if self._start else [])
         headers = dict(target.headers)
         for name, written in map(split_header, settings.header):
             headers = {known: value for known, value in headers.items() if known.lower() != name.lower()}
@@ -64,9 +65,8 @@ class ServerSubject:
         self.target = replace(target, headers=headers)
         self.settings = replace(settings, **tokens)  # type: ignore[arg-type]
         self.name = inert(target.name)
-        self.group = start or self.name
+        self.group = self.masker.mask(start) or self.name
         self.options = _options(spec, target, replace(settings, start=(start,) if start else ()), self.masker)
-        self._start = split_command(start) if start else ()
         self._host: Host | None = None
         self._open: dict[str, Server] = {}
 

@@ -86,7 +86,7 @@ class Session:
             if (
                 self.session_id
                 and not self.transcript.ended
-                and not any(e.verb == "DELETE" for e in self.transcript.exchanges)
+                and not any(e.verb == "DELETE" and not e.altered for e in self.transcript.exchanges)
             ):
                 with anyio.CancelScope(shield=True):
                     await self.wait(await self.start(verb="DELETE"), min(self.settings.timeout, 2))
@@ -143,7 +143,11 @@ class Session:
         return exchange.written if self.transport == "stdio" else exchange.ended or exchange.is_stream
 
     async def wait(self, exchange: Exchange, seconds: float | None = None) -> bool:
-        """Wait for the exchange to settle, and judge nothing. Only a server's first silence costs a whole timeout."""
+        """Wait for the exchange to settle, and judge nothing."""
+        return await self._wait_once(exchange, seconds) and await self.resume(exchange)
+
+    async def _wait_once(self, exchange: Exchange, seconds: float | None = None) -> bool:
+        """Only a server's first silence costs a whole timeout."""
         if seconds is None and self.host.has_been_silent and self._is_routine(exchange):
             seconds = min(self.settings.timeout, max(self.settings.timeout / 10, 10 * self.host.slowest, 0.5))
         return await self.until(lambda: self.is_settled(exchange), seconds)
@@ -175,7 +179,8 @@ class Session:
     async def _wait_while_progressing(self, exchange: Exchange) -> bool:
         for _ in range(limits.PROGRESS_TIMEOUTS):
             reported = len(self.progress_of(exchange))
-            if await self.wait(exchange) or self.transcript.ended or len(self.progress_of(exchange)) == reported:
+            settled = await self._wait_once(exchange)
+            if settled or self.transcript.ended or len(self.progress_of(exchange)) == reported:
                 return self.is_settled(exchange)
         await self.cancel(exchange)
         raise Untested(f"{exchange.method} kept reporting progress without finishing", "a longer --mcp-timeout")

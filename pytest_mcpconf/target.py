@@ -20,3 +20,8 @@ class Target:
     revisions: tuple[str, ...] = ()  # those that its descriptor declares
     description: Mapping[str, Any] | None = field(default=None, repr=False)  # the MCP Description it came from
     problem: str = ""  # why its entry in a file cannot be used, where that must not keep its neighbours from running
+
+    @property
+    def hidden(self) -> list[tuple[str, str]]:
+        """Every value to mask, with its variable's name."""
+        return [*self.secrets.items(), *((name, value) for name, value in self.env.items() if value)]

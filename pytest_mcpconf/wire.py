@@ -18,7 +18,7 @@ VERSION_KEY, CAPABILITIES_KEY, CLIENT_KEY, SERVER_KEY, LOG_LEVEL_KEY, SUBSCRIPTI
 )
 VERSION_HEADER, SESSION_HEADER = "MCP-Protocol-Version", "Mcp-Session-Id"
 CLIENT_INFO = {"name": "pytest-mcpconf", "version": __version__}
-UNKNOWN_VERSION = "1900-01-01"
+UNKNOWN_VERSION, FUTURE_VERSION = "1900-01-01", "2099-01-01"
 LOG_LEVELS = ("debug", "info", "notice", "warning", "error", "critical", "alert", "emergency")
 NAMED_BY = {"tools/call": "name", "prompts/get": "name", "resources/read": "uri"}
 LISTS = {  # method: the member that holds the entries, and the one that names an entry

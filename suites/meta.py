@@ -39,6 +39,8 @@ async def incomplete_meta_is_refused(server: Server) -> None:
     if not server.dual_era:  # which may take such a request for a legacy one
         exchange = await server.send(server.plain({wire.VERSION_KEY: None}), valid=False)
         expect(exchange, "no protocolVersion").error(wire.INVALID_PARAMS, wire.HEADER_MISMATCH)
+        bare = await server.send(server.plain() | {"params": {}}, valid=False)
+        expect(bare, "no _meta at all").error_or_4xx()
 
 
 @check("meta.client-info-optional", MUST, since=MODERN, spec="basic#meta", fix="Treat clientInfo as optional.")
@@ -73,7 +75,7 @@ def results_name_the_server(server: Server) -> None:
 async def nothing_carries_over(server: Server) -> None:
     """Version and capabilities are taken from each request alone, so a valid request does not rescue a later incomplete
     one and a refused one does not spoil a later valid one."""
-    later = (await no_capabilities(server))[-1]
+    later = [e for e in await no_capabilities(server) if e.method not in wire.NAMED_BY][-1]
     if not later.served:
         expect(await server.request(later.method), "a correct request after a refused one").served()
         return

@@ -5,15 +5,20 @@ from contextlib import aclosing
 from ipaddress import ip_address
 
 from pytest_mcpconf.catalogue import HTTP, MUST, SHOULD, SSE, Stage, check
+from pytest_mcpconf.jsonvalues import Json
 from pytest_mcpconf.server import Server
+from pytest_mcpconf.session import Headers, Session
 from pytest_mcpconf.transports.records import Exchange
 from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, expect, some
 
-from .probes.sessions import if_admitted
+from .probes.reading import each_kind
+from .probes.sessions import visit
 from .probes.watching import open_stream
 
-# The last two get past a check that only looks at how an Origin starts.
-_FOREIGN = ("https://mcpconf.invalid", "http://localhost.mcpconf.invalid", "http://127.0.0.1.mcpconf.invalid")
+# The later ones get past a check that only looks at how an Origin starts or ends.
+_FOREIGN = ("https://mcpconf.invalid", "http://localhost.mcpconf.invalid", "http://127.0.0.1.mcpconf.invalid",
+            "http://mcpconf-not-localhost")
+_AFAR = {"Origin": _FOREIGN[0]}
 _FIX = "Compare Origin with an allow-list before handling any request. A public server may set --mcp-trust-all-origins."
 
 
@@ -23,23 +28,51 @@ async def _foreign_requests(server: Server) -> AsyncGenerator[Exchange, None]:
         raise NotApplicable("the settings declare that this server trusts every Origin")
     await server.proven()
     for origin in _FOREIGN:
-        exchange = await server.start(server.plain(), headers={"Origin": origin}, valid=False)
-        await server.until(lambda: exchange.status or exchange.ended)  # noqa: B023
-        await server.wait(exchange)
-        yield exchange
-    if server.modern and server.transport == "http":
-        return
-    # A session may have only one stream, so the refusal of a second would prove nothing.
-    session = server if server.transport == "sse" else server.another()
-    if session is not server:
-        with if_admitted(server):
-            await session.open()
-    stream = await open_stream(
-        server, session, url=server.host.target.url, headers={"Origin": _FOREIGN[0]}, valid=False
-    )
+        yield await _from_afar(server, server.plain(), origin)
+    for request in (await each_kind(server))[1:]:
+        if (exchange := await _from_afar(server, server.message(*request))).status != 401:  # which may come first
+            yield exchange
+    if server.transport == "sse":
+        if (stream := await _stream(server, server, _AFAR)).accepted:
+            yield stream
+    elif not server.modern:
+        for exchange in await _let_into_a_session(server):
+            yield exchange
+
+
+async def _from_afar(session: Session, message: Json, origin: str = _FOREIGN[0]) -> Exchange:
+    exchange = await session.start(message, headers={"Origin": origin}, valid=False)
+    await session.until(lambda: exchange.status or exchange.ended)
+    await session.wait(exchange)
+    return exchange
+
+
+async def _stream(server: Server, session: Session, headers: Headers) -> Exchange:
+    stream = await open_stream(server, session, url=server.host.target.url, headers=headers, valid=False)
     await session.hang_up(stream)
-    if stream.accepted:
-        yield stream
+    return stream
+
+
+async def _let_into_a_session(server: Server) -> list[Exchange]:
+    """The initialize, GET and DELETE that were not refused as they should be."""
+    stranger = Session(server.host, server.revision)
+    try:
+        await stranger.connect()
+        stranger.greeting = await _from_afar(stranger, stranger.hello())
+    finally:
+        await stranger.close(gently=False)
+    if stranger.greeting.served:
+        return [stranger.greeting]
+    # A session may have only one stream, so the refusal of a second would prove nothing.
+    async with visit(server) as session:
+        stream = await _stream(server, session, _AFAR)
+        if stream.accepted or (stream.status == 400 and (await _stream(server, session, {})).accepted):
+            return [stream]
+        if not session.session_id:
+            return []
+        delete = await session.start(verb="DELETE", headers=_AFAR, valid=False)
+        await session.wait(delete)
+        return [delete] * delete.accepted
 
 
 @check("http.origin-403", MUST, since="2025-11-25", on=HTTP, stage=Stage.PROVOKE,
@@ -60,9 +93,8 @@ async def foreign_origin_is_not_served(server: Server) -> None:
     """Neither the stream nor the POST endpoint serves a request from an Origin the server does not trust."""
     async with aclosing(_foreign_requests(server)) as exchanges:
         async for exchange in exchanges:
-            expect(exchange).that(
-                not exchange.served and not (exchange.verb == "GET" and exchange.accepted), "a refusal"
-            )
+            let_in = exchange.served or (exchange.verb != "POST" and exchange.accepted)
+            expect(exchange).that(not let_in, "a refusal")
 
 
 @check("http.localhost-bind", SHOULD, since="2025-03-26", on=HTTP,

@@ -130,9 +130,8 @@ async def cancelled_subscription_falls_silent(server: Server) -> None:
 
 
 def _torn_down(server: Server) -> list[Subscription]:
-    return some(
-        (s for s in _acknowledged(server) if s.ended_by_server), Untested("the server ended no subscription itself")
-    )
+    ended = (s for s in _acknowledged(server) if s.ended_by_server and not s.exchange.excused)  # not by a crash
+    return some(ended, Untested("the server ended no subscription itself"))
 
 
 @check("subscriptions.graceful-result", SHOULD, since=MODERN, spec="basic/patterns/subscriptions#graceful-closure",

@@ -5,7 +5,7 @@ from typing import Any
 
 from pytest_mcpconf import wire
 from pytest_mcpconf.catalogue import ADVICE, MUST, SHOULD, Stage, check
-from pytest_mcpconf.jsonvalues import as_object, dig, shown
+from pytest_mcpconf.jsonvalues import as_list, as_object, dig, shown
 from pytest_mcpconf.revisions import LEGACY, MODERN
 from pytest_mcpconf.server import Server, shared
 from pytest_mcpconf.session import Session
@@ -41,13 +41,14 @@ async def _counter_offer(server: Server) -> Any:
        fix="Compare the requested version with your own list, and otherwise answer with your newest.")
 async def unknown_version_gets_a_counter_offer(server: Server) -> str | None:
     """When initialize asks for a revision the server lacks, the reply names a different one that it does support."""
-    greeting = await offer(server, wire.UNKNOWN_VERSION)
-    if greeting.code in (wire.INVALID_PARAMS, wire.UNSUPPORTED_VERSION):
-        return f"it refuses with {greeting.code}, as an example in the specification does"
-    expect(greeting).served()
-    if await _counter_offer(server) == wire.UNKNOWN_VERSION:
-        raise Breach("a revision that the server supports", f"{wire.UNKNOWN_VERSION}, which does not exist", greeting)
-    return None
+    note = None
+    for version in (wire.UNKNOWN_VERSION, wire.FUTURE_VERSION):
+        greeting = await offer(server, version)
+        if greeting.code in (wire.INVALID_PARAMS, wire.UNSUPPORTED_VERSION):
+            note = f"it refuses with {greeting.code}, as an example in the specification does"
+        elif expect(greeting).served() and greeting.result.get("protocolVersion") == version:
+            raise Breach("a revision that the server supports", f"{version}, which does not exist", greeting)
+    return note
 
 
 @check("version.counter-offer-latest", SHOULD, until="2025-11-25", spec="basic/lifecycle#version-negotiation",
@@ -82,7 +83,8 @@ async def unknown_version_is_refused(server: Server) -> None:
     for exchange in await unknown_version(server):
         expect(exchange).error(wire.UNSUPPORTED_VERSION)
         data = as_object(exchange.error.get("data"))
-        if not data.get("supported") or STRINGS(data["supported"]) or data.get("requested") != wire.UNKNOWN_VERSION:
+        supported, requested = as_list(data.get("supported")), exchange.params["_meta"][wire.VERSION_KEY]
+        if MODERN not in supported or STRINGS(supported) or data.get("requested") != requested:
             raise Breach("the supported versions and the requested one in data", shown(data), exchange)
 
 

@@ -13,7 +13,7 @@ LAYERS = [  # a module imports only from lines above its own
     "session",
     "server",
     "survey catalogue",
-    "runner evidence subject baseline",
+    "renewal runner evidence subject baseline",
     "fuzzing gate",
     "server_subject validators clients",
     "suites reporting",

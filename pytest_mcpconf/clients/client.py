@@ -1,7 +1,7 @@
 """The client under test, as a check sees it."""
 
 import os
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Awaitable, Iterable
 from contextlib import nullcontext
 from functools import cache
 from typing import TypeVar, cast
@@ -12,6 +12,7 @@ import anyio.abc
 from ..errors import Unreachable
 from ..revisions import MODERN
 from ..settings import Settings
+from ..target import Target
 from ..verdicts import Untested
 from .launch import launch
 from .records import Sent
@@ -45,8 +46,8 @@ async def together(work: Iterable[Awaitable[T]]) -> list[T]:
 class Launcher:
     """Plays each scenario once, however many checks ask for it."""
 
-    def __init__(self, argv: Sequence[str], settings: Settings, tasks: anyio.abc.TaskGroup) -> None:
-        self.argv, self.settings, self._tasks = argv, settings, tasks
+    def __init__(self, command: Target, settings: Settings, tasks: anyio.abc.TaskGroup) -> None:
+        self.command, self.settings, self._tasks = command, settings, tasks
         self.played: dict[object, Scenario] = {}
         self._locks: dict[object, anyio.Lock] = {}
         self._starting = anyio.Semaphore(_STARTING_AT_ONCE)
@@ -63,7 +64,7 @@ class Launcher:
                     await self._starting.acquire()
                 started = cache(self._starting.release)  # once only
                 try:
-                    await launch(self.argv, scenario, self.settings, self._tasks, started)
+                    await launch(self.command, scenario, self.settings, self._tasks, started)
                 finally:
                     started()
                 self.played[key] = scenario

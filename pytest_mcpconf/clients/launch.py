@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
 import anyio
@@ -10,6 +10,7 @@ import anyio.abc
 
 from .. import limits
 from ..settings import Settings
+from ..target import Target
 from ..transports.process import STREAM_ERRORS, Process, poll
 from .http import ScriptedSse, ScriptedStreamable
 from .scenario import Scenario
@@ -25,7 +26,7 @@ _ENDPOINTS: dict[str, type[ScriptedStdio | ScriptedStreamable | ScriptedSse]] = 
 
 
 async def launch(
-    argv: Sequence[str], scenario: Scenario, settings: Settings, tasks: anyio.abc.TaskGroup, started: Callable[[], None]
+    command: Target, scenario: Scenario, settings: Settings, tasks: anyio.abc.TaskGroup, started: Callable[[], None]
 ) -> None:
     """Fill in the scenario's record. `started` is called once the client has connected, or never will."""
     endpoint = _ENDPOINTS[scenario.transport](ScriptedServer(scenario))
@@ -33,8 +34,9 @@ async def launch(
     with anyio.CancelScope(shield=True):
         address = await endpoint.open()
     try:
-        words = [w.replace("{url}", address).replace("{command}", address).replace("{token}", TOKEN) for w in argv]
-        process = await Process.start(words, _without_proxy(), None, tasks)
+        env = {name: _filled(value or "", address) for name, value in command.env.items()}
+        argv = [_filled(word, address) for word in command.argv]
+        process = await Process.start(argv, _without_proxy() | env, None, tasks)
         process.drain(process.child.stdout, scenario.add_output, tasks)
         await _watch(process, scenario, settings, started)
         if process.exited:
@@ -46,6 +48,10 @@ async def launch(
             await endpoint.stop()  # first, so that how we end the client is not recorded as its own doing
             if process:
                 await process.stop(0)
+
+
+def _filled(word: str, address: str) -> str:
+    return word.replace("{url}", address).replace("{command}", address).replace("{token}", TOKEN)
 
 
 async def _watch(process: Process, scenario: Scenario, settings: Settings, started: Callable[[], None]) -> None:

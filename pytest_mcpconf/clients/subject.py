@@ -7,7 +7,7 @@ import anyio.abc
 
 from ..catalogue import Check, catalogue
 from ..configuration import suggestion
-from ..descriptors.targets import split_command
+from ..descriptors.targets import command_target
 from ..errors import Unreachable, UsageError
 from ..evidence import conclude, log_tail
 from ..masking import Masker, inert
@@ -23,12 +23,13 @@ from .survey import failure, survey_client
 
 class ClientSubject:
     def __init__(self, command: str, settings: Settings) -> None:
-        self.name, self.group, self.masker = inert(command), command, Masker()
-        self._argv, self._settings = split_command(command), settings
         if ("{url}" in command) == ("{command}" in command):
             raise UsageError("--mcp-client needs either {url} or {command} in its command, where the server goes")
-        if self._argv[0] in ("{url}", "{command}"):
-            raise UsageError(f"--mcp-client must begin with a program, not with {self._argv[0]}")
+        self._command, self._settings = command_target(command), settings
+        self.masker = Masker(self._command.hidden)
+        self.name = self.group = inert(self.masker.mask(command))
+        if (program := self._command.argv[0]) in ("{url}", "{command}"):
+            raise UsageError(f"--mcp-client must begin with a program, not with {program}")
         if unknown := [step for step in settings.client_step if step not in STEPS]:
             hint = suggestion(unknown[0], STEPS)
             raise UsageError(f"--mcp-client-step takes one of {', '.join(STEPS)}, not `{unknown[0]}`{hint}")
@@ -39,7 +40,7 @@ class ClientSubject:
         self.options += [f"--mcp-timeout={settings.timeout:g}"] * (settings.timeout != Settings.timeout)
 
     def launcher(self, tasks: anyio.abc.TaskGroup) -> Launcher:
-        self._launcher = self._launcher or Launcher(self._argv, self._settings, tasks)
+        self._launcher = self._launcher or Launcher(self._command, self._settings, tasks)
         return self._launcher
 
     async def survey(self, tasks: anyio.abc.TaskGroup) -> Survey:

@@ -1,13 +1,11 @@
 """The forms of `--mcp-target`."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
-from itertools import takewhile
 
 from ..errors import UsageError
 from ..target import Target
-from .targets import URL_TYPES, split_command, stdio_target, url_target
+from .targets import URL_TYPES, command_target, url_target
 
 FORMS = """A target is one of:
   stdio:COMMAND                         stdio:"python -m my_server"
@@ -15,7 +13,6 @@ FORMS = """A target is one of:
   streamable-http:URL or sse:URL        the same, with no detection of the transport
   a transport descriptor                '{"type": "stdio", "command": "my-server"}'
   file:PATH or file:PATH#NAME           a descriptor, an MCP Description, a host config or a server.json"""
-ASSIGNMENT = re.compile(r"[A-Za-z_][A-Za-z0-9_]*=")
 
 
 def resolve(spec: str, inputs: Mapping[str, str]) -> list[Target]:
@@ -28,7 +25,8 @@ def resolve(spec: str, inputs: Mapping[str, str]) -> list[Target]:
         return selection.from_file(rest, inputs) if form == "file" else selection.from_inline(spec, inputs)
     try:
         if form == "stdio":
-            return [_command(spec, rest)]
+            target = command_target(rest)
+            return [target if target.env else replace(target, name=spec)]
         if form in URL_TYPES:
             return [url_target(rest, URL_TYPES[form], {})]
         if form.lower() in ("http", "https"):
@@ -36,10 +34,3 @@ def resolve(spec: str, inputs: Mapping[str, str]) -> list[Target]:
         raise UsageError("it has none of the known forms")
     except UsageError as error:
         raise UsageError(f"The target is malformed: {error}.\n{FORMS}") from None
-
-
-def _command(spec: str, line: str) -> Target:
-    words = split_command(line)
-    assignments = [word.partition("=") for word in takewhile(ASSIGNMENT.match, words)]
-    target = stdio_target(words[len(assignments) :], {name: value for name, _, value in assignments})
-    return target if assignments else replace(target, name=spec)

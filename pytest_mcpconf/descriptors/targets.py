@@ -6,6 +6,7 @@ import shlex
 import shutil
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from urllib.parse import unquote, unquote_plus, unquote_to_bytes, urlsplit
 
 from ..errors import UsageError
@@ -14,6 +15,7 @@ from ..wire import HTTP_TOKEN
 
 URL_TYPES: dict[str, Transport] = {"streamable-http": "http", "sse": "sse"}
 PROBED_HEADERS = ("accept", "content-type")  # the checks set these themselves
+ASSIGNMENT = re.compile(r"[A-Za-z_][A-Za-z0-9_]*=")
 HEADER_VALUE = re.compile(r"[\t -~]*")
 UNPASSABLE = re.compile("[\0\ud800-\udc7f\udd00-\udfff]")  # the other surrogates stand for bytes
 
@@ -28,6 +30,13 @@ def split_command(line: str) -> list[str]:
         return list(words)
     except ValueError as error:
         raise UsageError(f"the command cannot be split into words: {str(error).lower()}") from None
+
+
+def command_target(line: str) -> Target:
+    """A command line, whose leading NAME=value words set the environment."""
+    words = split_command(line)
+    assignments = [word.partition("=") for word in takewhile(ASSIGNMENT.match, words)]
+    return stdio_target(words[len(assignments) :], {name: value for name, _, value in assignments})
 
 
 def stdio_target(argv: Sequence[str], env: Mapping[str, str | None], cwd: str | None = None) -> Target:

@@ -38,6 +38,10 @@ class Outcome:
         elif report.when == "call" and report.passed and FIXTURE in report.keywords:
             self._session_test_passed = True
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_keyboard_interrupt(self) -> None:
+        self.interrupted = True  # pytest's own hook may fail before it sets the status
+
     def _count_missing(self) -> int:
         met = {(result.target, result.revision, result.id) for result, _ in self.results}
         due = ((s.name, case) for s in self._engine.subjects for case in s.cases(self._engine.surveys[s.name]))
@@ -59,7 +63,8 @@ class Outcome:
             session.exitstatus = 3 if unreached else status
             return
         self.concluded, self.missing = True, self._count_missing()
-        self.interrupted = status not in _RAN_TO_ITS_END and not session.shouldfail  # pytest-xdist calls -x that
+        self.interrupted |= status not in _RAN_TO_ITS_END
+        self.interrupted &= not session.shouldfail  # pytest-xdist calls -x an interrupt
         if not self.interrupted:
             session.exitstatus = self._exit_status(session, unreached)
         for write in (self._update_baseline, self._write_reports):

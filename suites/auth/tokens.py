@@ -1,14 +1,16 @@
 """Which tokens get in."""
 
+from base64 import urlsafe_b64encode
 from urllib.parse import quote
 
 from pytest_mcpconf.catalogue import HTTP, MUST, SHOULD, Stage, check
-from pytest_mcpconf.jsonvalues import shown
+from pytest_mcpconf.jsonvalues import encode, shown
 from pytest_mcpconf.server import Server, shared
 from pytest_mcpconf.transports.records import Exchange
 from pytest_mcpconf.verdicts import Breach, Untested, expect
 
 from ..probes.protection import bearer_challenge, inside_session, present, protection, valid_token
+from ..probes.traffic import INVENTED
 
 
 @check("auth.missing-token-401", MUST, since="2025-03-26", on=HTTP, stage=Stage.ENTER,
@@ -22,7 +24,11 @@ async def missing_token_is_401(server: Server) -> None:
        spec="basic/authorization#token-handling", fix="Verify the token, and answer one that fails with 401.")
 async def made_up_token_is_401(server: Server) -> None:
     """A made-up or expired bearer token gets status 401."""
-    expect((await protection(server)).made_up).status(401)
+    found = await protection(server)
+    expect(found.made_up).status(401)
+    parts = [{"alg": "HS256", "typ": "JWT"}, {"sub": INVENTED, "exp": 2**32}, INVENTED]
+    forged = ".".join(urlsafe_b64encode(encode(part)).decode().rstrip("=") for part in parts)
+    expect(await present(server, found.request, forged), "a JWT with a false signature").status(401)
 
 
 @check("auth.every-request", MUST, since="2025-03-26", on=HTTP, stage=Stage.ENTER,
@@ -30,10 +36,13 @@ async def made_up_token_is_401(server: Server) -> None:
        fix="Verify the token of every request; a session is no proof of identity.")
 async def each_request_needs_the_token(server: Server) -> None:
     """An earlier authorised request or a session id does not let a later request through without a token."""
-    await protection(server)
+    found = await protection(server)
     request = inside_session(server)[-1]
     admitted = await present(server, request, valid_token(server))
     _is_turned_away(await present(server, request, None), admitted, "no token after a valid one")
+    if server.session_id and found.refusal.method == "initialize":  # then no part of a session is public
+        stream = await present(server, lambda: server.prepare(None, {}, verb="GET"), None)
+        expect(stream, "a GET with a session id and no token").that(not stream.accepted, "a refusal")
 
 
 def _is_turned_away(exchange: Exchange, admitted: Exchange, case: str) -> None:

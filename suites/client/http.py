@@ -129,7 +129,7 @@ async def the_old_transport_is_tried(client: Client) -> None:
        fix="Send `Authorization: Bearer` with every request, GET and DELETE included, and keep it out of the URL.")
 def the_token_is_in_every_header(client: Client) -> None:
     """A client that holds an access token sends it as a Bearer header on every request, and never in the query."""
-    if not any("{token}" in word for word in client.launcher.argv):
+    if not any("{token}" in word for word in client.launcher.command.argv):
         raise Untested("the client was given no token", "{token} to the command of --mcp-client")
     every(client.sent(), "no token in the URL", lambda sent: TOKEN in sent.url and sent.url)
 

@@ -1,7 +1,6 @@
 """The headers that repeat a modern request's version, method and name."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 
 from pytest_mcpconf import wire
 from pytest_mcpconf.catalogue import HTTP, MUST, Stage, check
@@ -11,8 +10,7 @@ from pytest_mcpconf.server import Server
 from pytest_mcpconf.transports.records import Exchange
 from pytest_mcpconf.verdicts import NotApplicable, Untested, expect, some
 
-from ..probes.listings import controls, entries
-from ..probes.reading import readable, required_arguments
+from ..probes.reading import each_kind, named_requests
 from ..probes.traffic import INVENTED, is_direct, require_modern_only
 
 _NAME, _METHOD = "Mcp-Name", "Mcp-Method"
@@ -35,13 +33,7 @@ def is_no_mismatch(exchange: Exchange) -> None:
 
 
 async def _named(server: Server) -> list[tuple[str, Json]]:
-    """A harmless request of each named method: the tool does not exist."""
-    requests: list[tuple[str, Json]] = [("resources/read", {"uri": uri}) for uri in (await readable(server))[:1]]
-    for prompt in (await entries(server, "prompts/list"))[:1]:
-        requests.append(("prompts/get", {"name": prompt["name"], "arguments": required_arguments(prompt)}))
-    if server.declares("tools"):
-        requests.append(("tools/call", {"name": INVENTED, "arguments": {}}))
-    return some(requests, NotApplicable("the server has no tool, prompt or resource to name"))
+    return some(await named_requests(server), NotApplicable("the server has no tool, prompt or resource to name"))
 
 
 def _name_in(method: str, params: Json) -> str:
@@ -67,6 +59,10 @@ async def version_header_must_match(server: Server) -> None:
     -32020."""
     message = await server.proven({wire.VERSION_KEY: wire.UNKNOWN_VERSION})
     is_mismatch(server, await send_altered(server, message, {wire.VERSION_HEADER: MODERN}), wire.UNSUPPORTED_VERSION)
+    # A server that reads only the body refuses that too, so the fault must also be tried in the header.
+    exchange = await send_altered(server, server.plain(), {wire.VERSION_HEADER: wire.FUTURE_VERSION})
+    if exchange.served or not server.dual_era:  # which may refuse it as a legacy request
+        is_mismatch(server, exchange, wire.UNSUPPORTED_VERSION)
 
 
 @check("http.header-mismatch", MUST, since=MODERN, on=HTTP, spec="basic/transports/streamable-http#server-validation",
@@ -74,17 +70,14 @@ async def version_header_must_match(server: Server) -> None:
 async def method_and_name_must_match(server: Server) -> None:
     """A request whose Mcp-Method or Mcp-Name header disagrees with its body is refused with status 400 and error
     -32020."""
-    for method in await controls(server):
+    for method, params in await each_kind(server):
         for wrong in ("prompts/list" if method == "tools/list" else "tools/list", method.upper()):
-            is_mismatch(server, await send_altered(server, server.message(method), {_METHOD: wrong}))
-    with suppress(NotApplicable):
-        for method, params in await _named(server):
-            name = _name_in(method, params)
-            for wrong in dict.fromkeys(other for other in (f"{INVENTED}-either", name.swapcase()) if other != name):
-                is_mismatch(
-                    server,
-                    await send_altered(server, server.message(method, params), {_NAME: wire.header_value(wrong)}),
-                )
+            is_mismatch(server, await send_altered(server, server.message(method, params), {_METHOD: wrong}))
+    for method, params in await named_requests(server):
+        name, other = _name_in(method, params), f"{INVENTED}-either"
+        recased = [wire.header_value(name.swapcase())] * (name.swapcase() != name)
+        for wrong in (other, wire.base64_form(other), *recased):
+            is_mismatch(server, await send_altered(server, server.message(method, params), {_NAME: wrong}))
 
 
 @check("http.method-header-required", MUST, since=MODERN, on=HTTP,
@@ -92,8 +85,8 @@ async def method_and_name_must_match(server: Server) -> None:
        fix="Refuse a request without Mcp-Method with 400 and -32020.")
 async def method_header_is_required(server: Server) -> None:
     """A request without Mcp-Method is refused with status 400 and error -32020."""
-    for method in await controls(server):
-        is_mismatch(server, await send_altered(server, server.message(method), {_METHOD: None}))
+    for method, params in await each_kind(server):
+        is_mismatch(server, await send_altered(server, server.message(method, params), {_METHOD: None}))
 
 
 async def _compares_names(server: Server, method: str, params: Json) -> None:

@@ -2,11 +2,14 @@
 
 from pytest_mcpconf import wire
 from pytest_mcpconf.catalogue import HTTP, SHOULD, check
-from pytest_mcpconf.revisions import MODERN
+from pytest_mcpconf.revisions import LEGACY, MODERN
 from pytest_mcpconf.server import Server
 from pytest_mcpconf.verdicts import Breach, Untested, expect
 
+from ..probes.listings import controls
 from ..probes.traffic import INVENTED, require_modern_only
+
+_OLDER_CLIENT = {wire.VERSION_HEADER: LEGACY[-1], wire.SESSION_HEADER: INVENTED, "Last-Event-ID": "1"}
 
 
 @check("http.get-405", SHOULD, since=MODERN, on=HTTP,
@@ -27,7 +30,7 @@ async def delete_is_not_allowed(server: Server) -> None:
 
 async def _is_not_allowed(server: Server, verb: str) -> None:
     require_modern_only(server)
-    for headers in ({}, {wire.VERSION_HEADER: None}):
+    for headers in ({}, {wire.VERSION_HEADER: None}, _OLDER_CLIENT):
         exchange = await server.start(verb=verb, headers=headers, valid=False)
         await server.wait(exchange)
         await server.hang_up(exchange)
@@ -43,10 +46,11 @@ async def session_header_is_ignored(server: Server) -> None:
     """A modern-only server serves a request normally despite an Mcp-Session-Id header and never returns such a
     header."""
     require_modern_only(server)
-    exchange = await server.send(await server.proven(), headers={wire.SESSION_HEADER: INVENTED})
-    expect(exchange).served()
-    if wire.SESSION_HEADER.lower() in exchange.reply_headers:
-        raise Breach(f"no {wire.SESSION_HEADER} in the reply", "one", exchange)
+    for method in await controls(server):
+        expect(await server.send(server.message(method), headers={wire.SESSION_HEADER: INVENTED})).served()
+    for exchange in server.exchanges:
+        if wire.SESSION_HEADER.lower() in exchange.reply_headers:
+            raise Breach(f"no {wire.SESSION_HEADER} in the reply", "one", exchange)
 
 
 @check("http.last-event-id-ignored", SHOULD, since=MODERN, on=HTTP,

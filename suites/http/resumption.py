@@ -1,16 +1,21 @@
 """Dropped connections, and picking up after them."""
 
+import anyio
+
 from pytest_mcpconf.catalogue import ADVICE, HTTP, MUST, SHOULD, Stage, check
-from pytest_mcpconf.jsonvalues import same, shown
+from pytest_mcpconf.jsonvalues import Json, same, shown
 from pytest_mcpconf.revisions import MODERN
 from pytest_mcpconf.server import Server
 from pytest_mcpconf.session import Session
 from pytest_mcpconf.transports.records import Exchange, Message
-from pytest_mcpconf.verdicts import Breach, NotApplicable, each, expect, some
+from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, each, expect, some
 
-from ..probes.interruption import disconnection, no_trace
+from ..probes.interruption import NotServedAgain, cancellation, disconnection, no_trace
 from ..probes.traffic import INVENTED, posts
 from ..probes.watching import caller, every_change, listen, open_stream
+
+_AGAIN = "the request sent again under a new id"
+_NOTICING = 0.1  # seconds for the server to see a drop; no event tells when it has
 
 
 def _event_ids(exchange: Exchange) -> list[str]:
@@ -114,24 +119,49 @@ async def _cut_short(server: Server) -> None:
     """Hang up as soon as the request is written, and send it again."""
     exchange = await server.start(await server.proven())
     await server.until(lambda: exchange.written or exchange.ended)
+    exchange.abandoned = True
     await server.hang_up(exchange)
-    expect(await server.send(server.plain()), "the request sent again under a new id").served()
+    expect(await server.send(server.plain()), _AGAIN).served()
 
 
-@check("http.reissue-after-drop", MUST, since=MODERN, on=HTTP, spec="basic#statelessness",
+async def _listens_again(server: Server, wanted: Json) -> Exchange:
+    again = await listen(server, wanted)
+    expect(again.exchange, _AGAIN).that(again.acknowledgment, "an acknowledgment")
+    return again.exchange
+
+
+async def _drops_a_call(server: Server) -> bool:
+    try:
+        await cancellation(server)
+    except NotServedAgain as refusal:
+        again = refusal.exchange
+        repeats = sum(e.served and e.params.get("name") == again.params["name"] for e in server.exchanges)
+        expect(again, _AGAIN).that(again.served or repeats < 2, "a result")  # else it may work only once
+        return False
+    except (Untested, NotApplicable):
+        return False
+    return True
+
+
+@check("http.reissue-after-drop", MUST, since=MODERN, on=HTTP, stage=Stage.PROVOKE, spec="basic#statelessness",
        fix="Release a request when its connection drops, and treat each new id as new work.")
 async def reissued_request_is_served(server: Server) -> str:
     """After the client drops a response stream, the same request sent again under a new id is served."""
-    how = "cut the connection before the response, as the server offers no stream"
-    if (wanted := await every_change(server)) and (first := await listen(server, wanted)).acknowledgment:
-        if not first.ended_by_server:
-            how = "dropped a subscriptions/listen stream after its acknowledgment"
+    streams = ["a tools/call stream"] * await _drops_a_call(server)
+    wanted = await every_change(server)
+    first = await listen(server, wanted) if wanted else None
+    if first and first.acknowledgment:
+        streams += ["a subscriptions/listen stream after its acknowledgment"] * (not first.ended_by_server)
         await server.hang_up(first.exchange)
-        again = await listen(server, wanted)
-        expect(again.exchange, "the request sent again under a new id").that(again.acknowledgment, "an acknowledgment")
-        await server.hang_up(again.exchange)
+        await server.hang_up(await _listens_again(server, wanted))
     await _cut_short(server)
-    return how
+    await anyio.sleep(_NOTICING)
+    if first and first.acknowledgment:
+        await _listens_again(server, wanted)
+    expect(await server.send(server.plain()), _AGAIN).served()
+    if not streams:
+        return "cut the connection before the response, as the server offers no stream"
+    return f"dropped {' and '.join(streams)}"
 
 
 @check("http.survives-disconnect", ADVICE, since="2025-03-26", until="2025-11-25", on=HTTP, stage=Stage.PROVOKE,

@@ -38,7 +38,7 @@ def requests_are_answered_once(server: Server) -> None:
             raise breach
     first: dict[int, Message] = {}
     for message in server.messages:
-        if message.request and first.setdefault(id(message.request), message) is not message:
+        if message.request and message.id is not None and first.setdefault(id(message.request), message) is not message:
             raise Breach("one response", "a second one", first[id(message.request)], message)
 
 

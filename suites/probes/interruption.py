@@ -28,6 +28,12 @@ class Interruption:
     worked_on: bool | None  # None where the log does not tell
 
 
+class NotServedAgain(Untested):
+    def __init__(self, tool: Tool, exchange: Exchange) -> None:
+        super().__init__(f"a second call of {tool.name} got {outcome(exchange)}")
+        self.exchange = exchange
+
+
 def _shapes(log: bytes) -> Counter[bytes]:
     return Counter(re.sub(rb"[0-9a-f-]{8,}|\d+", b"#", line) for line in log.splitlines() if line.strip())
 
@@ -55,12 +61,13 @@ async def _interrupt(server: Server, by_hanging_up: bool) -> Interruption:
     too_soon = Untested(f"{model.tool.name} ends too soon to be interrupted", "--mcp-call with arguments that slow it")
     if exchange.answered:
         raise too_soon
+    exchange.abandoned = True  # also if the server has closed the stream to be polled
     await (session.hang_up(exchange) if by_hanging_up else session.cancel(exchange))
     fence = await server.fence(session)
     seen_after = anyio.current_time() - began
     clock = await call(session, model.tool, lambda: verbose(session))
     if not clock.succeeded:
-        raise Untested(f"a second call of {model.tool.name} got {outcome(clock.last)}")
+        raise NotServedAgain(model.tool, clock.last)
     if seen_after > _IN_TIME * min(model.seconds, clock.seconds):
         raise too_soon
     await session.hang_up(exchange) if server.transport == "http" else None
@@ -73,7 +80,7 @@ async def _interrupt(server: Server, by_hanging_up: bool) -> Interruption:
     return Interruption(model.tool, exchange, model.tool.is_among(server.settings.cancellable), late, worked_on)
 
 
-@shared("cancel.no-response", "cancel.stdio-silence", "cancel.http-disconnect")
+@shared("cancel.no-response", "cancel.stdio-silence", "cancel.http-disconnect", "http.reissue-after-drop")
 async def cancellation(server: Server) -> Interruption:
     return await _interrupt(server, by_hanging_up=False)
 

@@ -17,7 +17,12 @@ async def knock(server: Server, url: str, exchange: Exchange) -> Exchange:
     """Afterwards `reply_body` holds the whole body, or the start of a stream. A session that it opened is deleted."""
     exchange.url, web = url, server.host.web
     with anyio.move_on_after(server.settings.timeout) as scope:
-        body = await web.perform(exchange, lambda: None, lambda event: scope.cancel() if event.data else None)
+
+        def changed() -> None:
+            if exchange.verb == "GET" and exchange.is_stream and wire.SESSION_HEADER in exchange.headers:
+                scope.cancel()  # it may stay silent for good
+
+        body = await web.perform(exchange, changed, lambda event: scope.cancel() if event.data else None)
         exchange.reply_body = body or exchange.reply_body
     opened = exchange.reply_headers.get(wire.SESSION_HEADER.lower())
     if opened and exchange.method == "initialize":

@@ -7,7 +7,8 @@ from pytest_mcpconf.jsonvalues import Json, is_number, objects_in
 from pytest_mcpconf.server import Server, shared
 from pytest_mcpconf.transports.records import Exchange
 
-from .listings import entries
+from .listings import controls, entries
+from .traffic import INVENTED
 
 _RESOURCES, _PROMPTS, _COMPLETIONS = 10, 50, 5
 _LARGE = 2**20
@@ -33,6 +34,19 @@ async def read_resources(server: Server) -> None:
 
 def required_arguments(prompt: Json) -> Json:
     return {str(a.get("name")): "1" for a in objects_in(prompt.get("arguments")) if a.get("required") is True}
+
+
+async def named_requests(server: Server) -> list[tuple[str, Json]]:
+    """A harmless request of each method that names something: the tool does not exist."""
+    requests: list[tuple[str, Json]] = [("resources/read", {"uri": uri}) for uri in (await readable(server))[:1]]
+    for prompt in (await entries(server, "prompts/list"))[:1]:
+        requests.append(("prompts/get", {"name": prompt["name"], "arguments": required_arguments(prompt)}))
+    return requests + [("tools/call", {"name": INVENTED, "arguments": {}})] * server.declares("tools")
+
+
+async def each_kind(server: Server) -> list[tuple[str, Json]]:
+    """Harmless requests for a fault to be tried on, since a server may check some methods and not others."""
+    return [*((method, Json()) for method in await controls(server)), *await named_requests(server)]
 
 
 @tour(stage=Stage.LIST, needs="prompts")

@@ -1,9 +1,13 @@
 """What a run does to a server, and what it makes of one that wants a token."""
 
 import json
+import shlex
 import subprocess
+import sys
 
-from tests.harness import SERVE, TOKENS, check, having, reference
+from pytest_mcpconf.server_subject import server_subjects
+from pytest_mcpconf.settings import Settings
+from tests.harness import SERVE, TOKENS, check, free_port, having, reference
 
 
 def received(log):
@@ -77,3 +81,11 @@ def test_a_log_file_shows_whether_a_server_that_runs_by_itself_stops_working(tmp
         finally:
             server.kill()
     assert list(having(results, "fail")) == ["cancel.http-disconnect"]
+
+
+def test_a_start_command_gets_its_variables_and_shows_no_secret_one():
+    echo = shlex.join([sys.executable, "-c", "import os, sys; sys.exit('got ' + os.environ['TOKEN'])"])
+    settings = Settings(target=(f"http://127.0.0.1:{free_port()}/",), start=(f"TOKEN=secret-value {echo}",))
+    survey, _ = check(target=settings.target, start=settings.start)
+    assert "got ${TOKEN}" in str(survey.log)
+    assert "secret-value" not in str(server_subjects(settings)[0].options)
