@@ -181,7 +181,8 @@ class Server(Session):
         for message in transcript.messages:
             replayed = _is_replay(message, seen)
             seen.add(message.raw)
-            if not replayed and not self._is_http_refusal(message):
+            to_no_one = message.exchange and message.exchange.left_open
+            if not (replayed or to_no_one or self._is_http_refusal(message)):
                 yield message
 
     def _is_http_refusal(self, message: Message) -> bool:
@@ -213,8 +214,10 @@ async def tidy(session: Session) -> None:
             or exchange.id in cancelled
             or (exchange.is_stream and exchange.ended)
         )
-        if exchange.method == "subscriptions/listen" and not over and session.transport != "stdio":
-            await session.cancel(exchange)
+        if exchange.method == "subscriptions/listen" and not over:
+            exchange.abandoned = exchange.left_open = True
+            if session.transport != "stdio":
+                await session.cancel(exchange)
     answered = [e for e in exchanges if e.answered and e.is_stream and session.transport == "http"]
     await session.until(lambda: all(e.ended for e in answered), min(session.settings.timeout, 2))
     for exchange in answered:

@@ -104,6 +104,7 @@ class Exchange:
     lingered: bool = False  # its stream was left open long after the response
     lost: str = ""  # why it got no answer
     abandoned: bool = False  # the harness cancelled it or hung up
+    left_open: bool = False  # until the harness went away, so no client would read its response
     excused: bool = False  # lost to a probe that another check answers for
 
     @property
