@@ -17,6 +17,7 @@ from pytest_mcpconf.revisions import LEGACY, MODERN, REVISIONS
 from pytest_mcpconf.run.engine import background_tasks
 from pytest_mcpconf.settings import Settings
 
+pytestmark = pytest.mark.xdist_group("clients")  # one worker, so that the fixtures are made once
 ROOT = Path(__file__).parents[2]
 CHECKS = {check.id: check for check in catalogue().values() if check.role == "client"}
 SERVERS = {"stdio": "{command}", "http": "{url} --token {token}", "sse": "{url}"}
