@@ -37,6 +37,7 @@ class Host:
         self.has_been_silent = False  # on such a request, for a whole timeout
         self.next_id = count(1).__next__  # unique across connections, so that answers cannot be mixed up
         self._start = start
+        self._has_streamed = False
         self._connections: list[Connection] = []
         self._web: Web | None = None
 
@@ -55,6 +56,15 @@ class Host:
     async def connect(self, beside_others: bool = False) -> Connection:
         if self.exclusive and not beside_others:
             await self.disconnect(*self._connections)
+        connection = await self._open()
+        for _ in range(limits.STREAM_RETRIES if self._has_streamed and not beside_others else 0):
+            if connection.stream and connection.stream.refused:  # the server has yet to see the last one go
+                await self.disconnect(connection)
+                connection = await self._open()
+        self._has_streamed |= bool(connection.stream and connection.stream.accepted)
+        return connection
+
+    async def _open(self) -> Connection:
         transcript, url = Transcript(self.budget), self.target.url
         connection: Connection
         if self.transport == "stdio":

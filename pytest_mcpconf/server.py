@@ -10,7 +10,7 @@ import anyio
 from . import wire
 from .errors import Unreachable
 from .host import Host
-from .jsonvalues import Json, as_object, dig
+from .jsonvalues import Json, as_object, dig, same
 from .results import Survey
 from .session import Session
 from .transports.connection import Connection
@@ -188,6 +188,8 @@ class Server(Session):
     def _is_http_refusal(self, message: Message) -> bool:
         carrier = message.carrier
         if not carrier or not carrier.refused:
+            return False
+        if carrier.valid and carrier.status == 500 and carrier.requests and same(message.id, carrier.id):
             return False
         if not self.modern or not carrier.requests or carrier.status not in (400, 404, 500):
             return True

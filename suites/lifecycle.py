@@ -46,8 +46,9 @@ async def ping_gets_an_empty_result(server: Server) -> None:
     """A ping is answered quickly with an empty result."""
     ping = await server.request("ping")
     expect(ping).served()
-    if ping.result.keys() - {"_meta"}:
-        raise Breach("an empty result", shown(ping.result), ping)
+    result = ping.responses[0].value["result"]
+    if not isinstance(result, dict) or result.keys() - {"_meta"}:
+        raise Breach("an empty result", shown(result), ping)
 
 
 @check("lifecycle.negotiated-capabilities", MUST, since="2025-06-18", until="2025-11-25",

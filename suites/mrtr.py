@@ -15,9 +15,11 @@ from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, each, expec
 from .probes.calls import Call, Tool, answers_to, batch, request_for, succeeded
 from .probes.faults import no_faults
 from .probes.listings import feature_of
+from .probes.tampering import garbled, rewritten
 from .probes.traffic import INVENTED, is_interim, results, unseen
 
 _ASKS = "asks the client for input"
+_SHORTEST_SIGNED = 32  # characters
 
 
 def interims(server: Server) -> list[Message]:
@@ -134,11 +136,14 @@ async def a_retry_need_not_come(server: Server) -> None:
 
 @shared()
 async def tampered(server: Server, made: Call) -> Exchange:
-    more = await _begin(server, made.tool)
-    state = str(more.get("requestState", "A"))
-    middle = len(state) // 2  # the last bits of Base64 may be ignored
-    altered = state[:middle] + ("2" if state[middle] == "1" else "1") + state[middle + 1 :]
-    return await _retry(server, made.tool, more | {"requestState": altered})
+    """The first alteration that is accepted, or else the last."""
+    for alter in (garbled, rewritten):
+        more = await _begin(server, made.tool)
+        if altered := alter(str(more.get("requestState", "A"))):
+            retry = await _retry(server, made.tool, more | {"requestState": altered})
+            if _moved_on(made, retry):
+                break
+    return retry
 
 
 @check("mrtr.tampered-state", MUST, since=MODERN, stage=Stage.CALL,
@@ -168,7 +173,9 @@ async def state_fits_one_request(server: Server) -> None:
         if any(isinstance(v, str) for v in made.tool.arguments.values())
     ]
     made = some(stateful, unseen(server, f"takes text and {_ASKS}"))[0]
-    if _moved_on(made, await tampered(server, made)):
+    may_be_signed = len(made.rounds[0].result["requestState"]) >= _SHORTEST_SIGNED
+    declared = made.tool.is_among(server.settings.protected_state)
+    if not (may_be_signed or declared) or _moved_on(made, await tampered(server, made)):
         raise NotApplicable("the state is not protected")
     other = {
         name: f"{value}-mcpconf" if isinstance(value, str) else value for name, value in made.tool.arguments.items()
@@ -201,9 +208,9 @@ async def extra_responses_are_ignored(server: Server) -> None:
        spec="basic/patterns/mrtr#error-handling", fix="Return input_required again for what is missing.")
 async def missing_responses_are_asked_for_again(server: Server) -> None:
     """A retry that leaves out needed input gets a fresh input_required result instead of an error."""
-    tool = (await _askers(server, _has_requests))[0].tool
-    retry = await _retry(server, tool, await _begin(server, tool) | {"inputResponses": {}})
-    expect(retry).that(succeeded(retry), "input_required")
+    for made in await _askers(server, _has_requests):
+        retry = await _retry(server, made.tool, await _begin(server, made.tool) | {"inputResponses": {}})
+        expect(retry).that(succeeded(retry), "input_required")
 
 
 @check("mrtr.decline-handled", MUST, since=MODERN, stage=Stage.PROVOKE, spec="client/elicitation#error-handling",

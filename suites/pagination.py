@@ -9,9 +9,12 @@ from .probes.listings import Listing, names_on, offered
 from .probes.traffic import INVENTED
 
 
+def _has_pages(found: Listing) -> bool:
+    return isinstance(found.pages[0].result.get("nextCursor"), str)
+
+
 async def _paged(server: Server) -> list[Listing]:
-    paged = (found for found in await offered(server) if isinstance(found.pages[0].result.get("nextCursor"), str))
-    return some(paged, NotApplicable("no list has a second page"))
+    return some(filter(_has_pages, await offered(server)), NotApplicable("no list has a second page"))
 
 
 @check("pagination.next-cursor-usable", ADVICE, spec="server/utilities/pagination#response-format",
@@ -28,7 +31,12 @@ async def paging_comes_to_an_end(server: Server) -> None:
        fix="Let a cursor stand for a position, and do not use it up.")
 async def cursors_can_be_reused(server: Server) -> None:
     """Using the same cursor twice returns the same page while the data is unchanged."""
-    method, seen = (await _paged(server))[0].method, []
+    for found in await _paged(server):
+        await _cursor_works_twice(server, found.method)
+
+
+async def _cursor_works_twice(server: Server, method: str) -> None:
+    seen = []
     for _ in range(2):  # a second round tells a drifting cursor from changing data
         cursor = {"cursor": (await server.request(method)).result.get("nextCursor", "")}
         one, other = await server.request(method, cursor), await server.request(method, cursor)
@@ -47,8 +55,10 @@ async def cursors_can_be_reused(server: Server) -> None:
 async def invalid_cursor_is_refused(server: Server) -> None:
     """A list request with an invalid cursor yields error -32602."""
     lists = some(await offered(server), NotApplicable("the server has no list"))
-    longest = max(lists, key=lambda found: len(found.pages))
-    exchange = await server.send(server.message(longest.method, {"cursor": INVENTED}), valid=False)
-    if exchange.served and "nextCursor" not in longest.pages[0].result:  # it may have no pagination at all
-        raise Breach(f"error {wire.INVALID_PARAMS}", "a result, as if there were no cursor", exchange, heuristic=True)
-    expect(exchange).error(wire.INVALID_PARAMS)
+    paged = [found for found in lists if _has_pages(found)]
+    for found in paged or lists[:1]:
+        exchange = await server.send(server.message(found.method, {"cursor": INVENTED}), valid=False)
+        if exchange.served and not paged:  # it may have no pagination at all
+            received = "a result, as if there were no cursor"
+            raise Breach(f"error {wire.INVALID_PARAMS}", received, exchange, heuristic=True)
+        expect(exchange).error(wire.INVALID_PARAMS)

@@ -13,7 +13,7 @@ from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, expect, som
 
 from .probes.faults import no_faults
 from .probes.listings import entries, judge_declaration, judge_list, listing
-from .probes.reading import required_arguments
+from .probes.reading import MOST_PROMPTS, required_arguments
 from .probes.sessions import same_everywhere
 from .probes.traffic import INVENTED, finished, is_interim
 
@@ -89,7 +89,8 @@ async def unknown_prompt_is_invalid_params(server: Server) -> None:
 async def missing_argument_is_invalid_params(server: Server) -> None:
     """Getting a prompt without one of its required arguments yields error -32602."""
     prompts = filter(required_arguments, await entries(server, "prompts/list"))
-    prompt = some(prompts, NotApplicable("no prompt has a required argument"))[0]
-    exchange = await server.request("prompts/get", {"name": prompt["name"], "arguments": {}})
-    if not is_interim(exchange.result) and exchange.code != wire.MISSING_CAPABILITY:
-        expect(exchange).error(wire.INVALID_PARAMS)
+    for prompt in some(prompts, NotApplicable("no prompt has a required argument"))[:MOST_PROMPTS]:
+        all_but_one = dict([*required_arguments(prompt).items()][:-1])
+        exchange = await server.request("prompts/get", {"name": prompt["name"], "arguments": all_but_one})
+        if not is_interim(exchange.result) and exchange.code != wire.MISSING_CAPABILITY:
+            expect(exchange).error(wire.INVALID_PARAMS)

@@ -91,11 +91,13 @@ def annotations_are_in_range(server: Server) -> None:
 async def missing_resource(server: Server) -> tuple[Exchange, bool]:
     """A read of what is not there, and whether the server knows its scheme. No web address: it might be fetched."""
     templates = [template["uriTemplate"] for template in await entries(server, _TEMPLATES)]
-    listed = [resource["uri"] for resource in await entries(server, "resources/list")] + templates
+    uris = [resource["uri"] for resource in await entries(server, "resources/list")]
+    siblings = [re.sub(r"[^/]*$", INVENTED, uri, count=1) for uri in uris[:20] if re.match(r"(?!https?:)\w+://", uri)]
+    listed = uris + templates
     schemes = dict.fromkeys(
         found[1] for uri in listed if (found := re.match(r"(?!https?:)([A-Za-z][A-Za-z0-9+.-]*):", uri))
     )
-    candidates = (f"{scheme}://{'/' * (scheme == 'file')}{INVENTED}" for scheme in schemes)
+    candidates = [*siblings, *(f"{scheme}://{'/' * (scheme == 'file')}{INVENTED}" for scheme in schemes)]
     uri = next((uri for uri in candidates if not any(uri.startswith(t.partition("{")[0]) for t in templates)), None)
     return await server.request("resources/read", {"uri": uri or f"mcpconf://{INVENTED}"}), uri is not None
 

@@ -85,9 +85,9 @@ def is_uri(value: str, rule: str = "URI") -> bool:
 
 
 def _is_base64(value: str) -> bool:
-    """As leniently as a browser's `atob`: line breaks and missing padding do no harm."""
-    digits = re.fullmatch(r"([A-Za-z0-9+/]*+)={0,2}", "".join(value.split()))
-    return bool(digits and digits.end(1) % 4 != 1)
+    """Line breaks do no harm. With spaces or without padding, most plain text would pass."""
+    digits = value.replace("\r", "").replace("\n", "")
+    return len(digits) % 4 == 0 and bool(re.fullmatch(r"[A-Za-z0-9+/]*+={0,2}", digits))
 
 
 _VARIABLE = r"(?:\w|%[0-9A-Fa-f]{2})(?:\.?(?:\w|%[0-9A-Fa-f]{2}))*+(?::[1-9][0-9]{0,3}|\*)?"

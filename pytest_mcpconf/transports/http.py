@@ -111,7 +111,7 @@ class SseConnection(StreamableConnection):
     async def close(self, grace: float) -> None:
         await super().close(grace)
         await poll(lambda: not self._running, 1)
-        await anyio.sleep(0.02)  # nothing signals that a server which bears one stream has seen this one go
+        await anyio.sleep(0.1)  # nothing signals that a server which bears one stream has seen this one go
 
     def _finished(self, exchange: Exchange) -> None:
         super()._finished(exchange)

@@ -103,10 +103,10 @@ def request_for(
     return session.message("tools/call", params, capable | (meta or {}), id)
 
 
-def verbose(session: Session) -> Json:
+def verbose(session: Session, token: Callable[[int], object] = "progress-{}".format) -> Json:
     """The `_meta` that asks for progress and for logs."""
     logs = {wire.LOG_LEVEL_KEY: "debug"} if session.modern else {}
-    return {"progressToken": f"progress-{session.host.next_id()}", **logs}
+    return {"progressToken": token(session.host.next_id()), **logs}
 
 
 def answers_to(interim: Json) -> Json:
@@ -143,7 +143,7 @@ async def batch(server: Server) -> Batch:
     for tool in tools:
         with suppress(Untested):
             try:
-                made.append(await call(session, tool, lambda: verbose(session)))
+                made.append(await call(session, tool, lambda: verbose(session, int)))
             except NoAnswer as silence:  # jsonrpc.request-answered has it
                 if session.transcript.ended or not (silence.timed_out or await server.is_alive(session)):
                     raise

@@ -15,6 +15,7 @@ from .traffic import unseen
 from .watching import caller
 
 _SLOW = 0.1  # seconds that a call must take for there to be time to interrupt it
+_SURELY_SLOW = 0.8  # and for one that reports no progress not to be slow by chance
 _IN_TIME = 3 / 4  # of the call; a tool with two steps first reports at a half
 _RECURRING = 3  # times that a log line must come in one call to count as a trace of its work
 
@@ -42,7 +43,8 @@ async def _slow_call(server: Server) -> Call:
     slow = [made for made in (await batch(server)).calls if made.succeeded and not made.asked and made.seconds > _SLOW]
     declared = [made for made in slow if made.tool.is_among(server.settings.cancellable)]
     reporting = [made for made in slow if len(made.said("notifications/progress")) > 1]
-    return some(declared or reporting, unseen(server, "takes a second and reports progress"))[0]
+    silent = [made for made in slow if made.seconds > _SURELY_SLOW]
+    return some(declared or reporting or silent, unseen(server, "takes a second and reports progress"))[0]
 
 
 async def _interrupt(server: Server, by_hanging_up: bool) -> Interruption:

@@ -10,12 +10,12 @@ from pytest_mcpconf.transports.records import Exchange
 from .listings import controls, entries
 from .traffic import INVENTED
 
-_RESOURCES, _PROMPTS, _COMPLETIONS = 10, 50, 5
+_RESOURCES, MOST_PROMPTS, _COMPLETIONS = 10, 50, 20
 _LARGE = 2**20
 
 
 async def readable(server: Server) -> list[str]:
-    """Small resources, the first of each MIME type ahead of the rest. Clients fetch web addresses themselves."""
+    """Small resources, the first of each MIME type and the last ahead of the rest. Clients fetch web addresses."""
     listed = [
         resource
         for resource in await entries(server, "resources/list")
@@ -23,7 +23,8 @@ async def readable(server: Server) -> list[str]:
         and not (is_number(resource.get("size")) and resource["size"] > _LARGE)
     ]
     firsts = {str(resource.get("mimeType")): resource["uri"] for resource in reversed(listed)}
-    return list(dict.fromkeys([*reversed(firsts.values()), *(resource["uri"] for resource in listed)]))[:_RESOURCES]
+    uris = [resource["uri"] for resource in listed]
+    return list(dict.fromkeys([*reversed(firsts.values()), *uris[-1:], *uris]))[:_RESOURCES]
 
 
 @tour(stage=Stage.LIST, needs="resources")
@@ -51,7 +52,7 @@ async def each_kind(server: Server) -> list[tuple[str, Json]]:
 
 @tour(stage=Stage.LIST, needs="prompts")
 async def get_prompts(server: Server) -> None:
-    for prompt in (await entries(server, "prompts/list"))[:_PROMPTS]:
+    for prompt in (await entries(server, "prompts/list"))[:MOST_PROMPTS]:
         await server.request("prompts/get", {"name": prompt["name"], "arguments": required_arguments(prompt)})
 
 

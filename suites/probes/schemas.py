@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any
 
@@ -10,7 +11,7 @@ import anyio
 import anyio.to_process
 
 from pytest_mcpconf import limits
-from pytest_mcpconf.jsonvalues import Json, as_object, dig
+from pytest_mcpconf.jsonvalues import Json, as_object, dig, is_number
 from pytest_mcpconf.verdicts import Untested
 
 _SINGLE = {"additionalItems", "additionalProperties", "contains", "else", "if", "items", "not", "propertyNames", "then"}
@@ -35,6 +36,18 @@ def subschemas(schema: Any, pointer: str = "") -> Iterator[tuple[str, Json]]:
         for keyword, value in schema.items():
             for steps, child in children(keyword, value):
                 yield from subschemas(child, f"{pointer}/{keyword}{steps}")
+
+
+def dangling_reference(schema: Any) -> str:
+    """A `$ref` to a definition that is not there."""
+    places = list(subschemas(schema))
+    if any("$id" in child for _, child in places[1:]):  # they would be relative to that
+        return ""
+    for pointer, child in places:
+        found = re.fullmatch(r"#/(\$defs|definitions)/([^/~%]+)", str(child.get("$ref")))
+        if found and found[2] not in as_object(schema.get(found[1])):
+            return f"{pointer}/$ref: nothing is at {found[0]}"
+    return ""
 
 
 def dialect_of(schema: Any) -> Any:
@@ -74,11 +87,21 @@ def _first_error(validator: Any, value: Any) -> str:
     return f"#{''.join(f'/{step}' for step in error.absolute_path)}: {error.message[:300]}" if error else ""
 
 
+def _multiple_of(validator: Any, step: float, value: Any, schema: Json) -> Iterator[Exception]:
+    """In decimals, as JSON means them: in floats 19.99 is no multiple of 0.01."""
+    from jsonschema import ValidationError
+
+    if is_number(value) and Fraction(repr(value)) % Fraction(repr(step)):
+        yield ValidationError(f"{value!r} is not a multiple of {step!r}")
+
+
 def _mismatch(schema: Json, value: Any) -> tuple[bool, str]:
+    from jsonschema.validators import extend
     from referencing import Registry
 
     try:
-        return True, _first_error(dialect_of(schema)(schema, registry=Registry()), value)
+        dialect = extend(dialect_of(schema), {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
+        return True, _first_error(dialect(schema, registry=Registry()), value)
     except Exception as error:  # an unresolvable or cyclic reference, or a pattern that Python reads differently
         return False, type(error).__name__.lstrip("_")
 

@@ -5,6 +5,8 @@ from contextlib import asynccontextmanager, contextmanager
 from itertools import takewhile
 from typing import Any
 
+import anyio
+
 from pytest_mcpconf.jsonvalues import Json
 from pytest_mcpconf.server import Server, shared
 from pytest_mcpconf.session import Session
@@ -63,6 +65,7 @@ async def _opened_slowly(session: Session) -> bool:
     ping = await session.start(session.message("ping"), valid=False)
     await session.wait(ping, min(session.settings.timeout, 0.5))
     if ping.answered:
+        await anyio.sleep(0.01)  # for what the server has queued behind its answers
         await session.confirm()
     return ping.answered
 

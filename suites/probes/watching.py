@@ -115,7 +115,9 @@ async def _watch(server: Server, session: Session, transcript: Transcript) -> li
         if not (wanted := await every_change(server)):
             return []
         wide = await listen(server, wanted)
-        narrower = [dict([next(iter(wanted.items()))]), {}] if wide.acknowledgment else []
+        first = next(iter(wanted))
+        but_first: Json = wanted | {first: False if wanted[first] is True else []}
+        narrower = [{first: wanted[first]}, but_first, {}] if wide.acknowledgment else []
         return [wide, *[await listen(server, filters) for filters in narrower]]
     if server.transport == "http" and (await open_stream(server, session)).is_stream and server.settings.call:
         await open_stream(server, session)  # for a broadcast to show

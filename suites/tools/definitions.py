@@ -2,18 +2,19 @@
 
 import re
 from collections import Counter
+from contextlib import suppress
 
 from pytest_mcpconf import wire
 from pytest_mcpconf.catalogue import ADVICE, MUST, SHOULD, check
-from pytest_mcpconf.jsonvalues import Json, as_list, shown
+from pytest_mcpconf.jsonvalues import Json, as_list, encode, shown
 from pytest_mcpconf.revisions import MODERN
 from pytest_mcpconf.server import Server
 from pytest_mcpconf.verdicts import Breach, NotApplicable, Untested, some
 
 from ..probes.faults import no_faults
-from ..probes.listings import Listing, judge_declaration, judge_list, list_all, listing
-from ..probes.schemas import dialect_of, schema_fault, subschemas
-from ..probes.sessions import same_everywhere
+from ..probes.listings import Listing, entries_on, judge_declaration, judge_list, list_all, listing
+from ..probes.schemas import dangling_reference, dialect_of, schema_fault, subschemas
+from ..probes.sessions import same_everywhere, second
 
 _HEADER = "x-mcp-header"
 _SECRET = re.compile(
@@ -59,6 +60,11 @@ async def schemas_are_valid(server: Server) -> None:
         return ""
 
     (await _tools(server)).each("a valid JSON Schema", fault)
+    for page in (await _tools(server)).pages:
+        if b"$ref" in encode(page.result):
+            schemas = (tool.get(member) for tool in entries_on(page) for member in ("inputSchema", "outputSchema"))
+            for found in filter(None, map(dangling_reference, schemas)):  # valid to the letter, but of no use
+                raise Breach("references that resolve", found, page, heuristic=True)
     if unknown:
         raise Untested(f"the harness lacks the dialect {shown(unknown[0])}")
 
@@ -90,6 +96,10 @@ async def tools_keep_their_order(server: Server) -> None:
             raise Untested("the set of tools changed")
         if again.names != first.names:
             raise Breach("the same order", "another", first.pages[0], again.pages[0])
+    with suppress(Untested):  # the order of a hash table holds only within one process
+        other = await list_all(await second(server), "tools/list")
+        if other.names != first.names and sorted(other.names) == sorted(first.names):
+            raise Breach("the same order", "another on a second connection", first.pages[0], other.pages[0])
 
 
 @check("tools.name-format", SHOULD, since="2025-11-25", needs="tools", spec="server/tools#tool-names",

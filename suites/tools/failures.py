@@ -13,6 +13,8 @@ from ..probes.sessions import provoke
 from ..probes.traffic import INVENTED, is_interim, unseen
 from ..probes.watching import caller
 
+_LEFT_OUT = 3  # arguments of one tool, one at a time
+
 
 @check("tools.unknown-tool", ADVICE, needs="tools", spec="server/tools#error-handling",
        fix="Answer an unknown tool with error -32602; keep isError for tools that ran.")
@@ -52,8 +54,9 @@ async def incomplete_calls(server: Server) -> list[Exchange]:
     session, exchanges = await caller(server), []
     suitable = (made.tool for made in (await batch(server)).calls if made.succeeded and _indispensable(made.tool))
     for tool in some(suitable, unseen(server, "has a required argument")):
-        rest = {name: value for name, value in tool.arguments.items() if name != _indispensable(tool)[0]}
-        exchanges.append(await session.send(request_for(session, replace(tool, arguments=rest))))
+        for missing in _indispensable(tool)[:_LEFT_OUT]:
+            rest = {name: value for name, value in tool.arguments.items() if name != missing}
+            exchanges.append(await session.send(request_for(session, replace(tool, arguments=rest))))
     return exchanges
 
 
