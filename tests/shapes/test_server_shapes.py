@@ -145,7 +145,7 @@ def test_a_fault_has_a_json_pointer():
 @pytest.mark.parametrize(
     ("shape", "valid", "invalid"),
     [
-        (BASE64, ["", "AA==", "AA", "AAAA\nAAAA\n"], ["A", "data:;base64,AA==", "A-_A", "AA==AA"]),
+        (BASE64, ["", "AA==", "AAAA\nAAAA\n"], ["A", "AA", "some text", "data:;base64,AA==", "A-_A", "AA==AA"]),
         (URI, ["a:", "urn:a:b", "file:///a%20b", "data:image/png;base64,AA=="], ["a", "a://b c", "a://é", "a:b\n"]),
         (URI_TEMPLATE, ["a://{b}", "a://{+b}/{c*}{?d,e}", "{a:3}", "a://é"], ["a://{b", "a://{}", "a b", "{a b}"]),
     ],
