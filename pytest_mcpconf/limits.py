@@ -18,3 +18,4 @@ CLIENT_MESSAGES = 1000  # from one launch of a client
 CLIENT_BYTES = 2**20
 EXIT_SECONDS = 6  # for a process to exit after its stdin is closed
 STREAM_RETRIES = 15  # of a refused HTTP+SSE stream, a tenth of a second apart
+SCHEMA_BYTES = 64 * 2**20  # that applying one schema may take

@@ -2,13 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import lru_cache
+from itertools import count
 from typing import Any
 
 import anyio
 import anyio.to_process
+import psutil
 
 from pytest_mcpconf import limits
 from pytest_mcpconf.jsonvalues import Json, as_object, dig, is_number
@@ -95,13 +97,29 @@ def _multiple_of(validator: Any, step: float, value: Any, schema: Json) -> Itera
         yield ValidationError(f"{value!r} is not a multiple of {step!r}")
 
 
+def _within_memory(keyword: Callable[..., Any]) -> Callable[..., Any]:
+    """References can double the branches at each step, and the error of each branch is kept."""
+    process, uses = psutil.Process(), count(1)
+    most = process.memory_info().rss + limits.SCHEMA_BYTES
+
+    def bounded(*arguments: Any) -> Any:
+        if next(uses) % 500 == 0 and process.memory_info().rss > most:
+            raise MemoryError
+        return keyword(*arguments)
+
+    return bounded
+
+
 def _mismatch(schema: Json, value: Any) -> tuple[bool, str]:
     from jsonschema.validators import extend
     from referencing import Registry
 
     try:
-        dialect = extend(dialect_of(schema), {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
-        return True, _first_error(dialect(schema, registry=Registry()), value)
+        stock = dialect_of(schema)
+        keywords = {"multipleOf": _multiple_of, "$ref": _within_memory(stock.VALIDATORS["$ref"])}
+        dialect = extend(stock, keywords)  # type: ignore[no-untyped-call]
+        unnamed = {key: each for key, each in schema.items() if key != "$schema"}  # or it would revert to the stock
+        return True, _first_error(dialect(unnamed, registry=Registry()), value)
     except Exception as error:  # an unresolvable or cyclic reference, or a pattern that Python reads differently
         return False, type(error).__name__.lstrip("_")
 

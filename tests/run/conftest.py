@@ -29,7 +29,8 @@ class Project:
         self.write("server.py", SERVER)
         self.break_with()
         self.target = "--mcp-target=stdio:python server.py"
-        self.environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        ours = ("PYTEST_", "TOX_")  # under tox, all projects would share one cache of last failures
+        self.environment = {name: value for name, value in os.environ.items() if not name.startswith(ours)}
         self.environment |= {
             "PATH": os.path.dirname(sys.executable) + os.pathsep + os.environ["PATH"],
             "PYTHONPATH": str(Path(__file__).parent),
