@@ -57,10 +57,11 @@ class Host:
         if self.exclusive and not beside_others:
             await self.disconnect(*self._connections)
         connection = await self._open()
-        for _ in range(limits.STREAM_RETRIES if self._has_streamed and not beside_others else 0):
-            if connection.stream and connection.stream.refused:  # the server has yet to see the last one go
-                await self.disconnect(connection)
-                connection = await self._open()
+        retries = limits.STREAM_RETRIES if self._has_streamed and not beside_others else 0
+        while retries and connection.stream and connection.stream.refused:  # the server has yet to see the last one go
+            retries -= 1
+            await self.disconnect(connection)
+            connection = await self._open()
         self._has_streamed |= bool(connection.stream and connection.stream.accepted)
         return connection
 

@@ -32,8 +32,8 @@ class Surveyor:
             self.servers[MODERN] = modern
         else:
             survey.facts["discover"] = "" if modern.greeting.answered else modern.greeting.lost or "no answer"
-            noise = [host.masker.show(flaw.raw) for flaw in modern.transcript.flaws if flaw.kind == "noise"]
-            survey.facts["noise"] = noise[:1]
+            noise = next((flaw for flaw in modern.transcript.flaws if flaw.kind == "noise"), None)
+            survey.facts["noise"] = host.masker.show(noise.raw) if noise else ""
             self._discard(modern)
         await self._find_legacy(legacy)
         if not self.servers:

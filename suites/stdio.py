@@ -16,7 +16,7 @@ from .probes.traffic import flaws, no_flaws
 def stdout_holds_only_messages(server: Server) -> None:
     """Everything the server prints on stdout, from launch until exit, is a well-formed MCP message."""
     no_flaws(flaws(server, "noise"), "only MCP messages on stdout")
-    for line in server.survey.facts.get("noise", ()):
+    if line := server.survey.facts.get("noise"):
         raise Breach("only MCP messages on stdout", f"this, when server/discover came before initialize: {line}")
 
 

@@ -17,6 +17,7 @@ from ..probes.schemas import dangling_reference, dialect_of, schema_fault, subsc
 from ..probes.sessions import same_everywhere, second
 
 _HEADER = "x-mcp-header"
+_SCHEMAS = ("inputSchema", "outputSchema")
 _SECRET = re.compile(
     r"pass(word|wd|phrase)|secret|api.?key|(access|auth|bearer).?token|^token$|credential|\bssn\b", re.I
 )
@@ -51,7 +52,7 @@ async def schemas_are_valid(server: Server) -> None:
     unknown = []
 
     def fault(tool: Json) -> str:
-        for member in ("inputSchema", "outputSchema"):
+        for member in _SCHEMAS:
             if isinstance(schema := tool.get(member), dict):
                 if not (dialect := dialect_of(schema)):
                     unknown.append(schema["$schema"])
@@ -59,10 +60,11 @@ async def schemas_are_valid(server: Server) -> None:
                     return found
         return ""
 
-    (await _tools(server)).each("a valid JSON Schema", fault)
-    for page in (await _tools(server)).pages:
+    tools = await _tools(server)
+    tools.each("a valid JSON Schema", fault)
+    for page in tools.pages:
         if b"$ref" in encode(page.result):
-            schemas = (tool.get(member) for tool in entries_on(page) for member in ("inputSchema", "outputSchema"))
+            schemas = (tool.get(member) for tool in entries_on(page) for member in _SCHEMAS)
             for found in filter(None, map(dangling_reference, schemas)):  # valid to the letter, but of no use
                 raise Breach("references that resolve", found, page, heuristic=True)
     if unknown:
